@@ -1,0 +1,227 @@
+package sursa
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	headerKey       = "Idempotency-Key"
+	headerReplayed  = "Idempotency-Replayed"
+	headerRequestID = "X-Request-Id"
+	eventStreamType = "text/event-stream"
+
+	maxBodyBytes = 32 << 20
+)
+
+var (
+	// errTimeout is not context.DeadlineExceeded, which is the caller's to cause.
+	errTimeout  = errors.New("timed out waiting for the answer")
+	errUnusable = errors.New("unusable answer")
+	errTooLarge = fmt.Errorf("the body is over the limit of %d MiB", maxBodyBytes>>20)
+)
+
+// An answer is how one request ended.
+type answer struct {
+	number  int
+	probe   bool
+	started time.Time
+
+	response   *http.Response // nil if none came
+	body       []byte
+	streaming  bool // response.Body is an open event stream
+	problem    problem
+	retryAfter time.Duration
+
+	err        error
+	abandoned  bool // we stopped waiting for it
+	sentUnseen bool // a copy may have reached Sursa whose answer we did not read
+}
+
+func (a *answer) status() int {
+	if a.response == nil {
+		return 0
+	}
+	return a.response.StatusCode
+}
+
+func (a *answer) header(name string) string {
+	if a.response == nil {
+		return ""
+	}
+	return a.response.Header.Get(name)
+}
+
+func (a *answer) requestID() string { return a.header(headerRequestID) }
+func (a *answer) replayed() bool    { return strings.EqualFold(a.header(headerReplayed), "true") }
+
+// attempt makes one request under the attempt timeout and consumes its answer.
+func (op *operation) attempt(caller context.Context) *answer {
+	ctx, cancel := context.WithCancelCause(caller)
+	timeout := time.AfterFunc(min(op.policy.AttemptTimeout, op.waits.left()), func() { cancel(errTimeout) })
+
+	a := op.newAnswer()
+	if op.prober != nil {
+		a = op.sendWithProbes(ctx, cancel, a)
+	} else {
+		op.send(ctx, a)
+	}
+	timeout.Stop()
+	if a.streaming {
+		a.response.Body = &stream{a.response.Body, ctx, cancel, timeout, op.policy.AttemptTimeout}
+	} else {
+		cancel(context.Canceled)
+	}
+
+	if a.err == nil && a.status()/100 == 2 && op.accept != nil {
+		a.err = op.accept(op, a)
+		a.sentUnseen = a.sentUnseen || a.err != nil
+	}
+	if a.err != nil && caller.Err() != nil {
+		a.err, a.abandoned = contextError(caller), true
+	}
+	return a
+}
+
+func (op *operation) newAnswer() *answer {
+	op.attempts++
+	return &answer{number: op.attempts, started: time.Now()}
+}
+
+// send puts the request on the wire and fills in a. Probes call it while an
+// attempt is open, so for a Client's calls it must not change op.
+func (op *operation) send(ctx context.Context, a *answer) {
+	var watch connectionWatch
+	req := op.request.WithContext(watch.attach(ctx))
+	req.Header = req.Header.Clone() // some base transports write to it
+	if op.unsentBody != nil {
+		req.Body, op.unsentBody = op.unsentBody, nil
+	} else if req.GetBody != nil {
+		if req.Body, a.err = req.GetBody(); a.err != nil {
+			return
+		}
+	}
+
+	response, err := op.base.RoundTrip(req) //nolint:bodyclose // by receive, or by whoever reads the stream
+	switch {
+	case err == nil && response == nil:
+		err = errors.New("the base transport returned neither an answer nor an error")
+	case err == nil:
+		a.response = response
+		err = op.receive(a)
+	}
+	if err != nil {
+		a.err = attemptError(ctx, err)
+	}
+	a.sentUnseen = watch.connections.Load() > 1 || (err != nil && (a.response != nil || !watch.neverConnected()))
+}
+
+// receive reads the whole answer inside the attempt, so that a cut body is retried.
+func (op *operation) receive(a *answer) error {
+	resp := a.response
+	if resp.Body == nil { // as test doubles leave it
+		resp.Body = http.NoBody
+	}
+	success := resp.StatusCode/100 == 2
+	if success && op.streams && isEventStream(resp.Header) {
+		a.streaming = true
+		return nil
+	}
+	defer resp.Body.Close()
+	if !success {
+		a.retryAfter = parseRetryAfter(resp.Header)
+	}
+	if op.request.Method != http.MethodHead {
+		var err error
+		if a.body, err = readLimited(resp.Body, resp.ContentLength); errors.Is(err, errTooLarge) {
+			return fmt.Errorf("%w: %w", errUnusable, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if !success {
+		a.problem = parseProblem(resp, a.body)
+	}
+	return nil
+}
+
+func isEventStream(h http.Header) bool {
+	mediaType, _, _ := strings.Cut(h.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), eventStreamType)
+}
+
+// readLimited reads r to its end. size is its declared length, if positive.
+func readLimited(r io.Reader, size int64) ([]byte, error) {
+	if size > maxBodyBytes {
+		return nil, errTooLarge
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
+	if _, err := buf.ReadFrom(io.LimitReader(r, maxBodyBytes+1)); err != nil {
+		return nil, err
+	}
+	if buf.Len() > maxBodyBytes {
+		return nil, errTooLarge
+	}
+	return buf.Bytes(), nil
+}
+
+// A connectionWatch counts the connections that one RoundTrip uses. There can
+// be several, since net/http resends by itself when a reused one dies.
+type connectionWatch struct {
+	trace       httptrace.ClientTrace
+	sought      atomic.Bool
+	connections atomic.Int32
+}
+
+func (w *connectionWatch) attach(ctx context.Context) context.Context {
+	w.trace.GetConn = func(string) { w.sought.Store(true) }
+	w.trace.GotConn = func(httptrace.GotConnInfo) { w.connections.Add(1) }
+	return httptrace.WithClientTrace(ctx, &w.trace)
+}
+
+// neverConnected needs proof: a foreign base transport may fire no hook at all.
+func (w *connectionWatch) neverConnected() bool {
+	return w.sought.Load() && w.connections.Load() == 0
+}
+
+// attemptError names the real cause of err, without the URL and its query.
+func attemptError(ctx context.Context, err error) error {
+	if errors.Is(context.Cause(ctx), errTimeout) && !errors.Is(err, errUnusable) {
+		return errTimeout
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok && withURL.Err != nil {
+		return withURL.Err
+	}
+	return err
+}
+
+func contextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// isBadPeer reports a host that does not exist or cannot be trusted.
+func isBadPeer(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return dns.IsNotFound
+	}
+	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return record.Conn != nil // set only if the peer's first bytes were not TLS
+	}
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	return badCertificate
+}

@@ -1,0 +1,87 @@
+package sursa
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+)
+
+// WebhooksService is the calls on webhooks. Sursa's guide says that
+// registration stores its answer; all paths and fields are inferred.
+type WebhooksService struct{ client *Client }
+
+// A Webhook is a registered webhook. Its fields are inferred; Response.Body has
+// the whole answer.
+type Webhook struct {
+	ID     string   `json:"id"`
+	URL    string   `json:"url"`
+	Events []string `json:"events"`
+	// Secret may come only when the webhook is created, so store it then.
+	Secret   string   `json:"secret,omitempty"`
+	Response Response `json:"-"`
+}
+
+// String leaves out the secret, and the URL, which may hold one.
+func (w Webhook) String() string { return fmt.Sprintf("webhook %q for %q", w.ID, w.Events) }
+
+// GoString is String, so that %#v shows no secret either.
+func (w Webhook) GoString() string { return w.String() }
+
+// LogValue is String, so that no slog handler shows the secret.
+func (w Webhook) LogValue() slog.Value { return slog.StringValue(w.String()) }
+
+// WebhookParams describes a webhook to register.
+type WebhookParams struct {
+	URL    string   `json:"url"`
+	Events []string `json:"events,omitzero"`
+	// Extra is further fields to send. It cannot repeat a declared one.
+	Extra map[string]any `json:"-"`
+}
+
+// WebhookUpdateParams is a change to a webhook. A nil field is not sent;
+// []string{} sets Events to empty.
+type WebhookUpdateParams struct {
+	URL    *string  `json:"url,omitzero"`
+	Events []string `json:"events,omitzero"`
+	// Extra is further fields to send. It cannot repeat a declared one.
+	Extra map[string]any `json:"-"`
+}
+
+var webhookFields = []string{"url", "events"}
+
+func (p WebhookParams) extraFields() (map[string]any, []string)       { return p.Extra, webhookFields }
+func (p WebhookUpdateParams) extraFields() (map[string]any, []string) { return p.Extra, webhookFields }
+
+// Create registers a webhook, once, with POST /v1/webhooks, which is inferred.
+// A key lasts only 24 hours, so keep the id and update it at later deploys, as
+// the example does.
+func (s *WebhooksService) Create(ctx context.Context, params WebhookParams, opts ...CallOption) (*Webhook, error) {
+	return s.send(ctx, call{name: "webhooks.create", method: http.MethodPost, target: at("/v1/webhooks"), in: params, storesAnswer: true}, opts)
+}
+
+// Get reads a webhook with GET /v1/webhooks/{id}, which is inferred.
+func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
+	return s.send(ctx, call{name: "webhooks.get", method: http.MethodGet, target: atID("/v1/webhooks/", id)}, opts)
+}
+
+// Update changes a webhook, once, with PATCH /v1/webhooks/{id}, which is inferred.
+func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
+	return s.send(ctx, call{name: "webhooks.update", method: http.MethodPatch, target: atID("/v1/webhooks/", id), in: params}, opts)
+}
+
+// Delete removes a webhook with DELETE /v1/webhooks/{id}, which is inferred. A
+// 404 is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
+func (s *WebhooksService) Delete(ctx context.Context, id string, opts ...CallOption) error {
+	_, err := s.client.send(ctx, call{name: "webhooks.delete", method: http.MethodDelete, target: atID("/v1/webhooks/", id), goneIsDone: true}, opts)
+	return err
+}
+
+func (s *WebhooksService) send(ctx context.Context, call call, opts []CallOption) (hook *Webhook, err error) {
+	hook = &Webhook{}
+	call.accept = decodeResource(hook)
+	if hook.Response, err = s.client.send(ctx, call, opts); err != nil {
+		return nil, err
+	}
+	return hook, nil
+}
