@@ -1,0 +1,167 @@
+package sursatest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const maxRequestBytes = 64 << 20
+
+// An exchange is one request inside the simulator.
+type exchange struct {
+	Request
+	fault    Fault
+	logIndex int // -1 if it is not in the log
+}
+
+type exchangeKey struct{}
+
+// serve is the network in front of Sursa, where most faults strike.
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, controlPrefix) {
+		s.control(r).write(w)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if err != nil {
+		problem(http.StatusRequestEntityTooLarge, "request.unreadable", err.Error()).write(w)
+		return
+	}
+	x, open := s.receive(r, body)
+	if !open {
+		panic(http.ErrAbortHandler)
+	}
+	defer s.working.Done()
+
+	switch x.fault.kind {
+	case dropBefore:
+		panic(http.ErrAbortHandler)
+	case delay:
+		s.pause(x.fault.duration)
+	case gatewayTimeout:
+		gatewayPage().write(w)
+		_ = http.NewResponseController(w).Flush()
+		detached := r.Clone(context.Background())
+		s.working.Go(func() { s.answer(detached, x) })
+		return
+	}
+
+	answer := s.answer(r, x)
+	switch x.fault.kind {
+	case dropAfter:
+		panic(http.ErrAbortHandler)
+	case cutBody:
+		if len(answer.body) > 0 {
+			answer.writeHeader(w)
+			_, _ = w.Write(answer.body[:len(answer.body)/2])
+			_ = http.NewResponseController(w).Flush()
+		}
+		panic(http.ErrAbortHandler)
+	case goSilent, neverAnswer:
+		if x.fault.kind == goSilent {
+			silence(r.Context())
+		}
+		select {
+		case <-r.Context().Done():
+		case <-s.closed:
+		}
+		panic(http.ErrAbortHandler)
+	}
+	answer.write(w)
+}
+
+// receive logs a request and picks its fault. If the simulator is still open,
+// the caller must call working.Done.
+func (s *Server) receive(r *http.Request, body []byte) (x *exchange, open bool) {
+	apiKey, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	x = &exchange{logIndex: -1, Request: Request{
+		Time: time.Now(), Proto: r.Proto, Method: r.Method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery,
+		Header: r.Header, Body: body, APIKey: apiKey, IdempotencyKey: r.Header.Get("Idempotency-Key"),
+	}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.closed:
+		return nil, false
+	default:
+	}
+	s.working.Add(1)
+	s.stats.Requests++
+	x.RequestID = fmt.Sprintf("req_%d", s.stats.Requests)
+	if x.fault = s.pickFault(&x.Request); x.fault.kind != noFault {
+		s.stats.Faults++
+	}
+	if !s.config.noRequestLog {
+		x.logIndex = len(s.requests)
+		s.requests = append(s.requests, x.Request)
+	}
+	return x, true
+}
+
+// answer is Sursa itself. It goes on even if the client has gone.
+func (s *Server) answer(r *http.Request, x *exchange) reply {
+	s.mu.Lock()
+	limited := x.fault.kind != frontStatus && !s.limit.allow()
+	s.mu.Unlock()
+
+	var answer reply
+	switch {
+	case x.fault.kind == frontStatus:
+		answer = x.fault.reply()
+	case limited:
+		answer = problem(http.StatusTooManyRequests, "api.rate_limited", "too many requests")
+		answer.header.Set("Retry-After", "1")
+	case !s.config.apiKeys[x.APIKey] || x.Header.Get("Authorization") == x.APIKey:
+		answer = problem(http.StatusUnauthorized, "auth.invalid_api_key", "the simulator accepts Authorization: Bearer "+APIKey)
+	default:
+		answer = s.route(r, x)
+	}
+	answer.header = maps.Clone(answer.header) // a stored answer shares its own
+	answer.header.Set("X-Request-Id", x.RequestID)
+	if answer.replayed {
+		answer.header.Set("Idempotency-Replayed", "true")
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if answer.replayed {
+		s.stats.Replays++
+	}
+	if x.logIndex >= 0 {
+		s.requests[x.logIndex].Status, s.requests[x.logIndex].Replayed = answer.status, answer.replayed
+	}
+	return answer
+}
+
+// A reply is an answer, held whole so that it can be stored, cut or withheld.
+type reply struct {
+	status   int
+	header   http.Header
+	body     []byte
+	replayed bool
+}
+
+func (a reply) writeHeader(w http.ResponseWriter) {
+	maps.Copy(w.Header(), a.header)
+	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
+	w.WriteHeader(a.status)
+}
+
+func (a reply) write(w http.ResponseWriter) {
+	a.writeHeader(w)
+	_, _ = w.Write(a.body) // the client may have gone
+}
+
+func gatewayPage() reply {
+	return reply{
+		status: http.StatusGatewayTimeout,
+		header: http.Header{"Content-Type": {"text/html"}},
+		body:   []byte("<html><body><h1>504 Gateway Time-out</h1></body></html>\n"),
+	}
+}
