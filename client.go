@@ -14,6 +14,8 @@ import (
 type Client struct {
 	Cards    *CardsService
 	Webhooks *WebhooksService
+	Catalog  *CatalogService
+	Chat     *ChatService
 
 	baseURL       url.URL
 	authorization func() string // a func, so that no way of printing a Client shows it
@@ -52,7 +54,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	if err := s.applyTo(c); err != nil {
 		return nil, fmt.Errorf("sursa: %w", err)
 	}
-	c.Cards, c.Webhooks = &CardsService{c}, &WebhooksService{c}
+	c.Cards, c.Webhooks, c.Catalog, c.Chat = &CardsService{c}, &WebhooksService{c}, &CatalogService{c}, &ChatService{c}
 	return c, nil
 }
 
