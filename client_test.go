@@ -1,0 +1,189 @@
+package sursa_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+func TestCreateText(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		held, sent := sim.Cards()[0], sim.Requests()[0]
+		equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{held.ID, refunds.Title, refunds.BodyMarkdown})
+		r := card.Response
+		equal(t, "response", fmt.Sprint(r.StatusCode, r.Attempts, r.Replayed), "200 1 false")
+		equal(t, "ids", [2]string{r.RequestID, r.IdempotencyKey}, [2]string{sent.RequestID, sent.IdempotencyKey})
+		equal(t, "the raw body is there", json.Valid(r.Body), true)
+	})
+}
+
+func TestEachFaultLeavesOneCard(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault    sursatest.Fault
+		replayed bool
+	}{
+		"dropped before the commit": {sursatest.DropBeforeCommit(), false},
+		"dropped after the commit":  {sursatest.DropAfterCommit(), true},
+		"half of the body":          {sursatest.CutBody(), true},
+		"never answered":            {sursatest.NeverAnswer(), true},
+		"503":                       {sursatest.Status(503), false},
+		"500 from the operation":    {sursatest.FailOperation(500), false},
+		"429":                       {sursatest.Status(429).WithRetryAfter("2"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+				sim.Script(anyRequest, c.fault)
+				card, err := sim.Client(t, noProbes).Cards.CreateText(t.Context(), refunds)
+				noError(t, err)
+				wantOneRequestRepeated(t, sim.Requests(), 2)
+				equal(t, "cards", len(sim.Cards()), 1)
+				equal(t, "replayed", card.Response.Replayed, c.replayed)
+			})
+		})
+	}
+}
+
+func TestLostWebhookKeepsItsFirstSecret(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.DropAfterCommit())
+		hook, err := sim.Client(t).Webhooks.Create(t.Context(), hookParams)
+		noError(t, err)
+		equal(t, "webhooks", len(sim.Webhooks()), 1)
+		equal(t, "secret", hook.Secret, sim.Webhooks()[0].Secret)
+		equal(t, "events", fmt.Sprint(hook.Events), "[card.created]")
+	})
+}
+
+func TestGatewayTimeoutIsWaitedOut(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
+		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		equal(t, "cards", len(sim.Cards()), 1)
+		equal(t, "replayed", card.Response.Replayed, true)
+		equal(t, "more requests than MaxAttempts", card.Response.Attempts > 12, true)
+	})
+}
+
+// The README's limit: "once" rests on Sursa rolling back when it answers 5xx.
+func TestCommitThen500MakesADuplicate(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.CommitThen500())
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		equal(t, "cards", len(sim.Cards()), 2)
+	})
+}
+
+func TestAnyObjectOrNoContentIsDone(t *testing.T) {
+	for body, wantID := range map[string]string{
+		`{"id":"a","id":"b"}`: "b",
+		`{"id":123456789012345678901234567890,"title":{"en":"t"},"events":[{}]}`: "123456789012345678901234567890",
+		"{\"id\":null,\"title\":\"\xff\",\"events\":7}":                          "",
+		`{"data":{"id":"a"}}`: "",
+		"":                    "",
+	} {
+		client := stubClient(t, answering(201, body))
+		card, err := client.Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		equal(t, "id", card.ID, wantID)
+		equal(t, "raw body", string(card.Response.Body), body)
+		hook, err := client.Webhooks.Create(t.Context(), hookParams)
+		noError(t, err)
+		equal(t, "id", hook.ID, wantID)
+	}
+}
+
+func TestDoDecodesAsEncodingJSONWould(t *testing.T) {
+	type report struct {
+		Total  json.Number
+		Bytes  []byte
+		Raw    json.RawMessage
+		Wait   time.Duration
+		Quoted int `json:"q,string"`
+		Rest   map[string]any
+	}
+	const body = `{"total":12345678901234567890.5,"BYTES":"aGk=","raw":{ "a" : 1 },"wait":5,"q":"7","rest":{"n":1},"other":2}`
+	var got, want report
+	noError(t, json.Unmarshal([]byte(body), &want))
+	_, err := stubClient(t, answering(200, body)).Do(t.Context(), "get", "/v1/report", nil, &got)
+	noError(t, err)
+	equal(t, "decoded", fmt.Sprint(got), fmt.Sprint(want))
+}
+
+func TestDoSendsThePathQueryAndNoBody(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Handle("POST /v1/things/{name}", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(204) }))
+		out := map[string]int{"kept": 1}
+		for given, sent := range map[string]string{"/v1/things/a%2Fb?x=1": "/v1/things/a%2Fb x=1", "/v1/things/é": "/v1/things/%C3%A9 "} {
+			resp, err := sim.Client(t).Do(t.Context(), "POST", given, nil, &out)
+			noError(t, err)
+			last := sim.Requests()[len(sim.Requests())-1]
+			equal(t, "target", last.Path+" "+last.Query, sent)
+			equal(t, "body and its type", string(last.Body)+last.Header.Get("Content-Type"), "")
+			equal(t, "status", resp.StatusCode, 204)
+		}
+		equal(t, "out", out["kept"], 1)
+	})
+}
+
+func TestMalformedInputIsRefusedBeforeSending(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, ctx := sim.Client(t), t.Context()
+		create := func(params sursa.TextCardParams, opts ...sursa.CallOption) error {
+			// A caller's key brings doubt with it, which a refusal must not report.
+			_, err := client.Cards.CreateText(ctx, params, append(opts, sursa.WithIdempotencyKey("k"))...)
+			return err
+		}
+		do := func(method, path string, in, out any, opts ...sursa.CallOption) error {
+			_, err := client.Do(ctx, method, path, in, out, opts...)
+			return err
+		}
+		for _, c := range []struct {
+			err   error
+			cause string
+		}{
+			{create(sursa.TextCardParams{Title: "t", BodyMarkdown: "caf\xe9"}), "invalid UTF-8"},
+			{create(sursa.TextCardParams{Extra: map[string]any{"k": "\xff"}}), "invalid UTF-8"},
+			{create(sursa.TextCardParams{Extra: map[string]any{"title": "again"}}), "repeats a declared field"},
+			{create(sursa.TextCardParams{BodyMarkdown: strings.Repeat("x", 32<<20)}), "32 MiB"},
+			{create(refunds, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: -1})), "MaxElapsed is negative"},
+			{create(refunds, sursa.WithReadOnly()), "this call writes"},
+			{create(refunds, sursa.WithIdempotencyKey("other")), "two keys"},
+			{do("POST", "/x", make(chan int), nil), "chan int"},
+			{do("POST", "/x", []byte("{}"), nil), "json.RawMessage"},
+			{do("POST", "/x", strings.NewReader("{}"), nil), "json.RawMessage"},
+			{do("POST", "/x", json.RawMessage("{"), nil), "encoding the body"},
+			{do("POST", "/x", nil, struct{}{}), "pointer"},
+			{do("POST", "/x", nil, (*int)(nil)), "pointer"},
+			{do("PUT", "/x", nil, nil, sursa.WithStallProbes()), "WithStallProbes"},
+			{do("PATCH", "/x", nil, nil, sursa.WithReadOnly()), "WithReadOnly"},
+			{do("POST", "/x", nil, nil, sursa.WithReadOnly(), sursa.WithStallProbes()), "WithStallProbes"},
+			{do("FETCH", "/x", nil, nil), "method"},
+			{do("GET", "https://example.com/x", nil, nil), "cannot name a host"},
+			{do("GET", "//example.com/x", nil, nil), "cannot name a host"},
+			{do("GET", "v1/x", nil, nil), `start with one "/"`},
+			{do("GET", "/v1/%2e%2E/x", nil, nil), `".."`},
+			{do("GET", "/v1/100%", nil, nil), "PathEscape"},
+			{do("GET", "/v1/a#b", nil, nil), "PathEscape"},
+			{do("GET", "/v1/a%2Fb c", nil, nil), "partly escaped"},
+			{do("GET", "/v1/x?q=a b", nil, nil), "url.Values"},
+			{do("GET", "/v1/x\r\nHost: y", nil, nil), "control character"},
+		} {
+			mentions(t, c.err, c.cause)
+			if errors.Is(c.err, sursa.ErrOutcomeUnknown) || sursa.Retryable(c.err) {
+				t.Errorf("%v is unknown or retryable", c.err)
+			}
+		}
+		equal(t, "requests", len(sim.Requests()), 0)
+	})
+}

@@ -1,0 +1,194 @@
+package sursa_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// warmClient has seen operations take 20 ms.
+func warmClient(t *testing.T, sim *sursatest.Server, opts ...sursa.Option) *sursa.Client {
+	t.Helper()
+	sim.SetLatency(20 * time.Millisecond)
+	client := sim.Client(t, opts...)
+	createConcurrently(t, client, 1, 1)
+	return client
+}
+
+func TestProbes(t *testing.T) {
+	const ms = time.Millisecond
+	vanish, status, hold := sursatest.NeverAnswer(), sursatest.Status, sursatest.Hold
+	for name, c := range map[string]struct {
+		faults      faults
+		least, most time.Duration
+		requests    int
+		replayed    bool
+	}{
+		"a vanished answer costs 100 ms":       {faults{vanish}, 100 * ms, 100 * ms, 2, true},
+		"a probe can stall too":                {faults{vanish, vanish, vanish}, 300 * ms, 500 * ms, 4, true},
+		"a late request is overtaken":          {faults{sursatest.Delay(time.Second)}, 120 * ms, 120 * ms, 2, false},
+		"slow work is asked after once a sec":  {faults{hold(1500 * ms)}, 1500 * ms, 1500 * ms, 3, false},
+		"Retry-After is obeyed":                {faults{vanish, status(429).WithRetryAfter("5")}, 5100 * ms, 5600 * ms, 3, true},
+		"a cut probe does not win":             {faults{vanish, sursatest.CutBody()}, 175 * ms, 226 * ms, 3, true},
+		"a failed probe ends no live attempt":  {faults{hold(160 * ms), status(401)}, 160 * ms, 160 * ms, 2, false},
+		"a rejected probe ends no live one":    {faults{hold(160 * ms), status(400)}, 160 * ms, 160 * ms, 2, false},
+		"an open probe does not hold the call": {faults{hold(160 * ms), vanish}, 160 * ms, 160 * ms, 2, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+				client := warmClient(t, sim)
+				sim.Script(anyRequest, c.faults...)
+				start := time.Now()
+				card, err := client.Cards.CreateText(t.Context(), refunds)
+				noError(t, err)
+				between(t, "time", time.Since(start), c.least, c.most)
+				equal(t, "replayed", card.Response.Replayed, c.replayed)
+				equal(t, "attempts", card.Response.Attempts, c.requests)
+				time.Sleep(time.Minute)
+				wantOneRequestRepeated(t, sim.Requests()[1:], c.requests)
+				equal(t, "executions", sim.Executions(card.Response.IdempotencyKey), 1)
+			})
+		})
+	}
+}
+
+func TestTheFirstProbeFollowsHistory(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		sim.SetLatency(300 * time.Millisecond)
+		for _, want := range []time.Duration{time.Second, 1200 * time.Millisecond} {
+			sim.Script(anyRequest, sursatest.NeverAnswer())
+			start := time.Now()
+			_, err := client.Webhooks.Create(t.Context(), hookParams)
+			noError(t, err)
+			equal(t, "time", time.Since(start), want)
+			createConcurrently(t, client, 1, 1)
+		}
+	})
+}
+
+func TestOnlyHarmlessCopiesAreProbes(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, ctx := warmClient(t, sim), t.Context()
+		sim.Handle("POST /stores", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		sim.SetLatency(500 * time.Millisecond)
+		off := sursa.WithCallPolicy(sursa.RetryPolicy{DisableProbes: true})
+		_, _ = client.Cards.CreateText(ctx, refunds, off)
+		_, _ = client.Cards.Upsert(ctx, "a", refunds)
+		_, _ = client.Cards.Update(ctx, "card_1", sursa.CardUpdateParams{})
+		_, _ = client.Cards.Get(ctx, "card_1")
+		_ = client.Cards.Delete(ctx, "card_1")
+		_, _ = client.Catalog.Resolve(ctx, question, nil)
+		_, _ = collect(client.Chat.Stream(ctx, question))
+		_, _ = client.Do(ctx, "POST", "/stores", nil, nil)
+		equal(t, "requests", len(sim.Requests()), 9)
+		resp, err := client.Do(ctx, "POST", "/stores", nil, nil, sursa.WithStallProbes())
+		noError(t, err)
+		equal(t, "attempts with WithStallProbes", resp.Attempts, 2)
+	})
+}
+
+func TestAProbeCountsTowardsDoubt(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		slowRefusal := func(r *http.Request) (*http.Response, error) {
+			time.Sleep(1050 * time.Millisecond)
+			return answering(401, "")(r)
+		}
+		sim.Script(anyRequest, sursatest.NeverAnswer())
+		_, err := sim.Client(t, withBase(inTurn(slowRefusal, sim.Transport().RoundTrip))).Cards.CreateText(t.Context(), refunds)
+		equal(t, "status", asError(t, err).StatusCode, 401)
+		equal(t, "cards", len(sim.Cards()), 1)
+		equal(t, "result", result(err), unknown)
+	})
+}
+
+func TestAProbeBringsAReplayedRejection(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.NeverAnswer())
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
+		equal(t, "result", result(err), notDone)
+		equal(t, "attempts", asError(t, err).Attempts, 2)
+	})
+}
+
+func TestARetryObeysAProbesRetryAfter(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.NeverAnswer(), sursatest.Status(429).WithRetryAfter("100"))
+		start := time.Now()
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		between(t, "time", time.Since(start), 101*time.Second, 103*time.Second)
+	})
+}
+
+func TestNoProbeGoesUnderAnExpiredKey(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		ticket := client.NewTicket("k")
+		time.Sleep(23*time.Hour + 50*time.Minute - time.Millisecond)
+		sim.Script(anyRequest, sursatest.NeverAnswer())
+		_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
+		matches(t, err, sursa.ErrKeyExpired)
+		equal(t, "requests", len(sim.Requests()), 1)
+	})
+}
+
+func TestTheProbeBudget(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := warmClient(t, sim)
+		sim.SetLatency(400 * time.Millisecond)
+		createConcurrently(t, client, 32, 1)
+		equal(t, "probes when the server slows down", sim.Stats().Requests-33, 10)
+		createConcurrently(t, client, 32, 10)
+		if probes := sim.Stats().Requests - 353; probes > 13 {
+			t.Errorf("%d probes, so the client has not learnt the new speed", probes)
+		}
+
+		sim.SetLatency(0)
+		sim.Always(anyRequest, sursatest.NeverAnswer())
+		before := sim.Stats().Requests
+		for range 100 {
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			_, _ = client.Cards.CreateText(ctx, refunds)
+			cancel()
+		}
+		if probes := sim.Stats().Requests - before - 100; probes < 10 || probes > 20 {
+			t.Errorf("%d probes for 100 calls that all stall", probes)
+		}
+	})
+}
+
+func TestProbesAreObservedAndLeaveNoGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before, during := goroutinesInBubble(), 0
+		hang := func(r *http.Request) (*http.Response, error) {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		}
+		healthy := func(r *http.Request) (*http.Response, error) {
+			during = goroutinesInBubble()
+			return answering(200, "{}")(r)
+		}
+		var heard []string
+		client := stubClient(t, inTurn(healthy, hang, hang, answering(200, "{}")), sursa.WithObserver(sursa.Observer{
+			OnAttempt: func(_ context.Context, a sursa.Attempt) {
+				heard = append(heard, fmt.Sprintf("%d %v %s", a.Number, a.Probe, a.Reason))
+			},
+		}))
+		for range 2 {
+			_, err := client.Cards.CreateText(t.Context(), refunds)
+			noError(t, err)
+		}
+		equal(t, "heard", strings.Join(heard, ", "), "1 false ok, 2 true overtaken, 1 false overtaken, 3 true ok")
+		equal(t, "goroutines in a healthy call", during, before)
+		synctest.Wait()
+		equal(t, "goroutines after probing", goroutinesInBubble(), before)
+	})
+}

@@ -1,0 +1,248 @@
+package sursa_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+type faults = []sursatest.Fault
+
+// Each case meets its faults in turn, and the last one from then on.
+func TestDecisionTable(t *testing.T) {
+	status, lost, healthy := sursatest.Status, sursatest.DropAfterCommit(), sursatest.Fault{}
+	for name, c := range map[string]struct {
+		faults               faults
+		requests             int
+		randomKey, callerKey string // the result with each
+		retryable            bool
+	}{
+		"2xx":                      {faults{healthy}, 1, done, done, false},
+		"lost connection":          {faults{lost}, 3, unknown, unknown, true},
+		"timeout":                  {faults{sursatest.NeverAnswer()}, 3, unknown, unknown, true},
+		"cut body":                 {faults{sursatest.CutBody()}, 3, unknown, unknown, true},
+		"429 costs no attempt":     {faults{status(429), status(429), status(429), status(429), healthy}, 5, done, done, false},
+		"429 too long":             {faults{status(429).WithRetryAfter("3600")}, 1, notDone, unknown, true},
+		"501":                      {faults{status(501)}, 1, unknown, unknown, false},
+		"505":                      {faults{status(505)}, 1, unknown, unknown, false},
+		"302":                      {faults{status(302)}, 1, unknown, unknown, false},
+		"307":                      {faults{status(307)}, 1, unknown, unknown, false},
+		"408":                      {faults{status(408)}, 3, unknown, unknown, true},
+		"500":                      {faults{status(500)}, 3, unknown, unknown, true},
+		"401":                      {faults{status(401)}, 1, notDone, unknown, false},
+		"403":                      {faults{status(403)}, 1, notDone, unknown, false},
+		"other 4xx":                {faults{sursatest.FailOperation(422)}, 1, notDone, notDone, false},
+		"doubt sticks through 429": {faults{lost, status(429).WithRetryAfter("3600")}, 2, unknown, unknown, true},
+		"doubt sticks through 401": {faults{lost, status(401)}, 2, unknown, unknown, false},
+		"doubt sticks through 4xx": {faults{status(503), sursatest.FailOperation(422)}, 2, unknown, unknown, false},
+		"2xx clears doubt":         {faults{lost, status(503), healthy}, 3, done, done, false},
+	} {
+		for _, keyed := range []bool{false, true} {
+			t.Run(name, func(t *testing.T) {
+				onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+					sim.Script(anyRequest, c.faults...)
+					sim.Always(anyRequest, c.faults[len(c.faults)-1])
+					opts, want := []sursa.CallOption{sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 3})}, c.randomKey
+					if keyed {
+						opts, want = append(opts, sursa.WithIdempotencyKey("k")), c.callerKey
+					}
+					_, err := sim.Client(t, noProbes).Cards.CreateText(t.Context(), refunds, opts...)
+					equal(t, "result", result(err), want)
+					equal(t, "retryable", sursa.Retryable(err), c.retryable)
+					wantOneRequestRepeated(t, sim.Requests(), c.requests)
+					if cards := len(sim.Cards()); cards > 1 || (want == done && cards == 0) || (want == notDone && cards == 1) {
+						t.Errorf("%d cards after %v", cards, err)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAReplayedRejectionClearsDoubt(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.DropAfterCommit())
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
+		equal(t, "result", result(err), notDone)
+		equal(t, "replayed", asError(t, err).Replayed, true)
+		equal(t, "retryable", sursa.Retryable(err), false)
+	})
+}
+
+func TestInProgressUntilTimeRunsOut(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.GatewayTimeout(time.Hour))
+		start := time.Now()
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		matches(t, err, sursa.ErrIdempotencyInProgress, sursa.ErrOutcomeUnknown)
+		equal(t, "retryable", sursa.Retryable(err), true)
+		equal(t, "time", time.Since(start).Round(10*time.Second), 5*time.Minute)
+	})
+}
+
+func TestMaxElapsedCutsTheLastAttemptShort(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Always(anyRequest, sursatest.NeverAnswer())
+		start := time.Now()
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: 90 * time.Second}))
+		equal(t, "time", time.Since(start), 90*time.Second)
+		equal(t, "result", result(err), unknown)
+		equal(t, "taken for the caller's deadline", errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled), false)
+	})
+}
+
+func TestOneAttemptMeansNoRetryWaitOrProbe(t *testing.T) {
+	for _, fault := range (faults{sursatest.Status(429), sursatest.Status(503), sursatest.DropAfterCommit(), sursatest.NeverAnswer()}) {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.Script(anyRequest, fault)
+			_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, oneAttempt)
+			equal(t, "retryable", sursa.Retryable(err), true)
+			equal(t, "requests", len(sim.Requests()), 1)
+		})
+	}
+}
+
+func TestCancellation(t *testing.T) {
+	cause := errors.New("shutting down")
+	for name, c := range map[string]struct {
+		fault sursatest.Fault
+		after time.Duration
+		want  string
+	}{
+		"before sending":         {sursatest.Fault{}, 0, notDone},
+		"in flight":              {sursatest.NeverAnswer(), time.Millisecond, unknown},
+		"waiting after a 429":    {sursatest.Status(429).WithRetryAfter("60"), time.Second, notDone},
+		"waiting while in doubt": {sursatest.Status(503).WithRetryAfter("60"), time.Second, unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+				sim.Always(anyRequest, c.fault)
+				ctx, cancel := context.WithCancelCause(t.Context())
+				defer cancel(nil)
+				time.AfterFunc(c.after, func() { cancel(cause) })
+				synctest.Wait()
+				start := time.Now()
+				_, err := sim.Client(t).Cards.CreateText(ctx, refunds)
+				equal(t, "time", time.Since(start), c.after)
+				equal(t, "result", result(err), c.want)
+				equal(t, "retryable", sursa.Retryable(err), true)
+				matches(t, err, context.Canceled, cause)
+			})
+		})
+	}
+}
+
+func TestFailuresToConnect(t *testing.T) {
+	failing := func(err error) func(*http.Transport) {
+		return func(base *http.Transport) {
+			base.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, err }
+		}
+	}
+	for name, c := range map[string]struct {
+		spoil     func(*http.Transport)
+		attempts  int
+		retryable bool
+	}{
+		"refused":         {failing(errBrokenUp), 12, true},
+		"DNS is down":     {failing(&net.DNSError{IsTemporary: true}), 12, true},
+		"no such host":    {failing(&net.DNSError{IsNotFound: true}), 1, false},
+		"bad certificate": {func(base *http.Transport) { base.TLSClientConfig.ServerName = "another.test" }, 1, false},
+		"canceled in the dial": {func(base *http.Transport) {
+			base.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+		}, 1, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+				base := sim.Transport()
+				c.spoil(base)
+				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+				defer cancel()
+				_, err := sim.Client(t, noProbes, withBase(base)).Cards.CreateText(ctx, refunds)
+				equal(t, "result", result(err), notDone)
+				equal(t, "attempts", asError(t, err).Attempts, c.attempts)
+				equal(t, "retryable", sursa.Retryable(err), c.retryable)
+			}, sursatest.WithHTTP2())
+		})
+	}
+}
+
+// net/http sends a keyed request again by itself when a reused connection dies.
+func TestAHiddenResendCountsAsDoubt(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		_, err := client.Cards.CreateText(t.Context(), refunds)
+		noError(t, err)
+		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(401))
+		_, err = client.Cards.CreateText(t.Context(), refunds)
+		equal(t, "attempts", asError(t, err).Attempts, 1)
+		equal(t, "cards", len(sim.Cards()), 2)
+		equal(t, "result", result(err), unknown)
+	})
+}
+
+func TestAForeignBaseThatFiresNoHookMeansDoubt(t *testing.T) {
+	client := stubClient(t, func(*http.Request) (*http.Response, error) { return nil, errBrokenUp })
+	_, err := client.Cards.CreateText(t.Context(), refunds, oneAttempt)
+	matches(t, err, sursa.ErrOutcomeUnknown, errBrokenUp)
+}
+
+func TestOnlySursasOwnRejectionClearsInheritedDoubt(t *testing.T) {
+	key := sursa.WithIdempotencyKey("k")
+	_, err := stubClient(t, answering(413, "too large")).Cards.CreateText(t.Context(), refunds, key)
+	equal(t, "from a proxy", result(err), unknown)
+	mentions(t, err, "an earlier call or run may have")
+
+	client := stubClient(t, answering(422, "", "X-Request-Id", "r"))
+	_, err = client.Cards.CreateText(t.Context(), refunds, key)
+	equal(t, "from Sursa", result(err), notDone)
+	_, err = client.Cards.Upsert(t.Context(), "a", refunds, key)
+	equal(t, "a PUT with a key", result(err), notDone)
+	_, err = client.Cards.Upsert(t.Context(), "a", refunds, sursa.WithTicket(client.NewTicket("")))
+	equal(t, "a PUT with a ticket", result(err), unknown)
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestUnusableAnswersAreInDoubtAndNotRetried(t *testing.T) {
+	sized := func(length int64) roundTripFunc {
+		return func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: 200, ContentLength: length, Body: io.NopCloser(endless{})}, nil
+		}
+	}
+	for _, c := range []struct {
+		base  roundTripFunc
+		cause string
+	}{
+		{answering(200, "<html>"), "not a JSON object"},
+		{answering(200, "[]"), "not a JSON object"},
+		{answering(200, "null"), "not a JSON object"},
+		{answering(200, `{"id":`), "not a JSON object"},
+		{sized(1 << 40), "32 MiB"},
+		{sized(-1), "32 MiB"},
+	} {
+		client := stubClient(t, c.base)
+		_, err := client.Cards.CreateText(t.Context(), refunds)
+		mentions(t, err, c.cause)
+		equal(t, "result", result(err), unknown)
+		equal(t, "attempts", asError(t, err).Attempts, 1)
+		equal(t, "retryable", sursa.Retryable(err), false)
+		_, err = client.Cards.Get(t.Context(), "a")
+		equal(t, "result of a read", result(err), notDone)
+	}
+	var out struct{ ID int }
+	_, err := stubClient(t, answering(200, `{"id":"a"}`)).Do(t.Context(), "POST", "/x", nil, &out)
+	equal(t, "result of Do", result(err), unknown)
+}
