@@ -60,7 +60,7 @@ func Retryable(err error) bool {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.retryable
 	}
-	return false
+	return errors.Is(err, ErrNotSent)
 }
 
 // Ticket returns the ticket with which the same call can be made again safely.

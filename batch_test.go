@@ -1,0 +1,181 @@
+package sursa_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// upTo yields 0 to n-1 and counts what is taken.
+func upTo(n int, taken *atomic.Int64) iter.Seq2[int, error] {
+	return func(yield func(int, error) bool) {
+		for i := range n {
+			taken.Add(1)
+			if !yield(i, nil) {
+				return
+			}
+		}
+	}
+}
+
+// runBatch checks that each record taken was reported once, and returns their errors.
+func runBatch(ctx context.Context, t *testing.T, n int, id func(int) string, call func(context.Context, int) (*sursa.Card, error)) (map[int]error, sursa.BatchSummary, error) {
+	t.Helper()
+	var taken atomic.Int64
+	reported := map[int]error{} // unguarded, so the race detector sees reports that overlap
+	summary, err := sursa.Batch(ctx, upTo(n, &taken), id, call, func(i int, card *sursa.Card, err error) {
+		if _, again := reported[i]; again || (card == nil) == (err == nil) {
+			t.Errorf("record %d: reported again (%v), or with %v and %v", i, again, card, err)
+		}
+		reported[i] = err
+	}, sursa.BatchLimits{Workers: 8})
+	equal(t, "reported", len(reported), int(taken.Load()))
+	equal(t, "total", summary.Total(), len(reported))
+	equal(t, "no error", err == nil, summary.Done == n)
+	return reported, summary, err
+}
+
+func creating(client *sursa.Client) func(context.Context, int) (*sursa.Card, error) {
+	return func(ctx context.Context, i int) (*sursa.Card, error) {
+		return client.Cards.CreateText(ctx, sursa.TextCardParams{Title: strconv.Itoa(i)}, sursa.WithDerivedKey(strconv.Itoa(i)))
+	}
+}
+
+func TestBatchIsCanceledAndRestarted(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.SetLatency(20 * time.Millisecond)
+		sim.Randomly(anyRequest, 1, sursatest.Rate{Share: 0.1, Fault: sursatest.DropAfterCommit()}, sursatest.Rate{Share: 0.1, Fault: sursatest.Status(503)})
+		ctx, cancel := context.WithTimeout(t.Context(), 310*time.Millisecond)
+		defer cancel()
+		reported, summary, err := runBatch(ctx, t, 300, strconv.Itoa, creating(sim.Client(t)))
+		matches(t, err, context.DeadlineExceeded)
+		if summary.Done == 0 || summary.Unknown == 0 || summary.NotSent == 0 {
+			t.Errorf("got %v", summary)
+		}
+		for _, r := range sim.Requests() {
+			if i, _ := strconv.Atoi(r.IdempotencyKey); errors.Is(reported[i], sursa.ErrNotSent) {
+				t.Errorf("record %d was sent", i)
+			}
+		}
+
+		_, _, err = runBatch(t.Context(), t, 300, strconv.Itoa, creating(sim.Client(t)))
+		noError(t, err)
+		equal(t, "cards", len(sim.Cards()), 300)
+	})
+}
+
+func TestBatchKeepsOrderAndBounds(t *testing.T) {
+	for _, ids := range []int{1, 5, 1000} {
+		synctest.Test(t, func(t *testing.T) {
+			var taken, running atomic.Int64
+			next, reported := make([]int, ids), int64(0)
+			_, err := sursa.Batch(t.Context(), upTo(2000, &taken), func(i int) string { return strconv.Itoa(i % ids) },
+				func(_ context.Context, i int) (int, error) {
+					defer running.Add(-1)
+					equal(t, "within the workers", running.Add(1) <= 8, true)
+					time.Sleep(time.Duration(rand.New(rand.NewPCG(1, uint64(i))).IntN(1000)))
+					equal(t, "turn", next[i%ids], i/ids)
+					next[i%ids]++
+					return i, nil
+				},
+				func(int, int, error) {
+					reported++
+					equal(t, "few records held", taken.Load()-reported <= 50, true)
+				}, sursa.BatchLimits{Workers: 8})
+			noError(t, err)
+			equal(t, "reported", reported, 2000)
+		})
+	}
+}
+
+func TestBatchSendsNothingAfterAnUnknownWriteToAnID(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		sim.Script(sursatest.Match{Path: "/v1/cards-by-external-id/0"}, sursatest.CutBody())
+		id := func(i int) string { return strconv.Itoa(i % 100) }
+		reported, summary, _ := runBatch(t.Context(), t, 300, id, func(ctx context.Context, i int) (*sursa.Card, error) {
+			return client.Cards.Upsert(ctx, id(i), sursa.TextCardParams{Title: strconv.Itoa(i)}, oneAttempt)
+		})
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 297, Unknown: 1, NotSent: 2})
+		matches(t, reported[200], sursa.ErrNotSent)
+		equal(t, "result of a record not sent", result(reported[200]), notDone)
+		equal(t, "retryable", sursa.Retryable(reported[200]), true)
+		equal(t, "requests", len(sim.Requests()), 298)
+	})
+}
+
+func TestWhatStopsABatch(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault sursatest.Fault
+		cause string
+	}{
+		"rejections do not": {sursatest.FailOperation(422), "0 done, 500 not done"},
+		"a 401":             {sursatest.Status(401), "API key was refused"},
+		"an outage":         {sursatest.Status(503), "10 calls failed in a row"},
+		"a long rate limit": {sursatest.Status(429).WithRetryAfter("3600"), "in a row"},
+		"a redirect":        {sursatest.Status(302), "in a row"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+				sim.Always(anyRequest, c.fault)
+				_, summary, err := runBatch(t.Context(), t, 500, strconv.Itoa, creating(sim.Client(t)))
+				mentions(t, err, c.cause)
+				if summary.NotDone != 500 && summary.NotDone+summary.Unknown > 18 {
+					t.Errorf("it ground on: %v", summary)
+				}
+			})
+		})
+	}
+}
+
+func TestScatteredFailuresDoNotStopABatch(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.SetLatency(time.Millisecond)
+		for i := 0; i < 300; i += 10 {
+			sim.Script(sursatest.Match{IdempotencyKey: strconv.Itoa(i)}, sursatest.Status(501))
+		}
+		_, summary, _ := runBatch(t.Context(), t, 300, strconv.Itoa, creating(sim.Client(t)))
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 270, Unknown: 30})
+	})
+}
+
+func TestBatchFinishesWhatItTookBeforeTheSourceFailed(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		source := func(yield func(int, error) bool) {
+			_ = yield(1, nil) && yield(2, nil) && yield(0, errBrokenUp) && yield(3, nil)
+		}
+		summary, err := sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
+		matches(t, err, errBrokenUp)
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 2})
+		equal(t, "cards", len(sim.Cards()), 2)
+
+		_, err = sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{Workers: -1})
+		mentions(t, err, "negative")
+	})
+}
+
+func TestBatchMemoryDoesNotGrowWithTheJob(t *testing.T) {
+	var taken atomic.Int64
+	heap := map[int]int64{}
+	_, err := sursa.Batch(t.Context(), upTo(200_000, &taken), strconv.Itoa,
+		func(_ context.Context, i int) (string, error) { return fmt.Sprint(i), nil },
+		func(i int, _ string, _ error) {
+			if i == 20_000 || i == 199_000 {
+				heap[i] = liveHeap()
+			}
+		}, sursa.BatchLimits{})
+	noError(t, err)
+	if heap[199_000]-heap[20_000] > 1<<19 {
+		t.Errorf("heap by record: %v", heap)
+	}
+}
