@@ -1,0 +1,7 @@
+#!/bin/sh
+# Runs the tests of every module. Arguments go to "go test", as in ./test.sh -race.
+set -eu
+cd "$(dirname "$0")"
+for mod in go.mod */go.mod; do
+	[ ! -f "$mod" ] || go test -C "$(dirname "$mod")" "$@" ./...
+done
