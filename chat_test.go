@@ -119,16 +119,18 @@ func TestChatEndings(t *testing.T) {
 		events, cause string
 		attempts      int
 	}{
-		"resumed":                {inTurn(broken, streamOf("data: a\n\n", errBrokenUp), streamOf(abc, nil)), "a|b|c", "", 0},
-		"ends inside an event":   {inTurn(streamOf(ab+"data: c\n", nil), streamOf(abc, nil)), "a|b|c", "", 0},
-		"ends with a comment":    {streamOf(ab+": bye", nil), "a|b", "", 0},
-		"always breaks":          {broken, "a|b", errBrokenUp.Error(), 12},
-		"comes back different":   {inTurn(broken, streamOf("data: x\n\ndata: b\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
-		"comes back retyped":     {inTurn(broken, streamOf("event: e\n"+abc, nil)), "a|b", "differs", 2},
-		"comes back short":       {inTurn(broken, streamOf("data: a\n\n", nil)), "a|b", "ended after 1 of the 2", 2},
-		"the resume is rejected": {inTurn(broken, answering(400, "")), "a|b", "400", 2},
-		"an event is too large":  {streamOf(ab+"data: "+strings.Repeat("x", 4<<20), nil), "a|b", "4 MiB", 1},
-		"another content type":   {answering(200, "{}", "Content-Type", "application/json"), "", "application/json", 1},
+		"resumed":                 {inTurn(broken, streamOf("data: a\n\n", errBrokenUp), streamOf(abc, nil)), "a|b|c", "", 0},
+		"ends inside an event":    {inTurn(streamOf(ab+"data: c\n", nil), streamOf(abc, nil)), "a|b|c", "", 0},
+		"a break that wraps EOF":  {inTurn(streamOf(ab, fmt.Errorf("tunnel: %w", io.EOF)), streamOf(abc, nil)), "a|b|c", "", 0},
+		"an id alone is no event": {inTurn(streamOf("id: 1\n\n"+ab, errBrokenUp), streamOf(ab+"data:\n\n", nil)), "a|b|", "", 0},
+		"ends with a comment":     {streamOf(ab+": bye", nil), "a|b", "", 0},
+		"always breaks":           {broken, "a|b", errBrokenUp.Error(), 12},
+		"comes back different":    {inTurn(broken, streamOf("data: x\n\ndata: b\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
+		"comes back retyped":      {inTurn(broken, streamOf("event: e\n"+abc, nil)), "a|b", "differs", 2},
+		"comes back short":        {inTurn(broken, streamOf("data: a\n\n", nil)), "a|b", "ended after 1 of the 2", 2},
+		"the resume is rejected":  {inTurn(broken, answering(400, "")), "a|b", "400", 2},
+		"an event is too large":   {streamOf(ab+"data: "+strings.Repeat("x", 4<<20), nil), "a|b", "4 MiB", 1},
+		"another content type":    {answering(200, "{}", "Content-Type", "application/json"), "", "application/json", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -149,6 +151,29 @@ func TestChatEndings(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACutLastEventShowsAtAnyLength(t *testing.T) {
+	for length := 4080; length < 4110; length++ { // around the parser's first buffer
+		client := stubClient(t, answering(200, "data: "+strings.Repeat("x", length), "Content-Type", "text/event-stream"))
+		_, err := collect(client.Chat.Stream(t.Context(), question, oneAttempt))
+		mentions(t, err, "in the middle of an event")
+	}
+}
+
+func TestChatResumesAfterMinutesOfComments(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		thinking := streaming(func(w io.Writer) error {
+			for range 20 {
+				time.Sleep(30 * time.Second)
+				fmt.Fprint(w, ": ping\n\n")
+			}
+			return errBrokenUp
+		})
+		got, err := collect(stubClient(t, inTurn(thinking, streamOf("data: a\n\n", nil))).Chat.Stream(t.Context(), question))
+		noError(t, err)
+		equal(t, "events", got, "a")
+	})
 }
 
 func TestChatDeliversEventsWhole(t *testing.T) {
@@ -229,11 +254,11 @@ func TestLeavingAChatFreesTheConnection(t *testing.T) {
 	}
 	<-freed
 
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
 	var last error
 	for _, last = range client.Chat.Stream(ctx, question) {
-		cancel()
+		cancel(io.EOF) // which must not pass for the end of the stream
 	}
 	matches(t, last, context.Canceled)
 	<-freed

@@ -35,11 +35,14 @@ func (r *eventRelay) relay(op *operation, a *answer) error {
 		return fmt.Errorf("%w: its Content-Type is %q, not %s; the error's Body holds it", errUnusable, a.header("Content-Type"), eventStreamType)
 	}
 	defer a.response.Body.Close()
-	deliveredBefore := r.delivered
+	opened := time.Now()
 	err := r.read(&eventChunks{body: a.response.Body})
-	if r.delivered > deliveredBefore {
-		op.waits.since = time.Now() // a stream that was getting somewhere has not used up MaxElapsed
+	// MaxElapsed counts a stream's last silence, and not its length.
+	healthy := time.Since(opened)
+	if errors.Is(err, errTimeout) {
+		healthy -= op.policy.AttemptTimeout
 	}
+	op.waits.since = op.waits.since.Add(healthy)
 	return err
 }
 
@@ -48,19 +51,23 @@ func (r *eventRelay) read(chunks *eventChunks) error {
 		before uint64
 		event  ChatEvent
 	}
-	seen, digest := 0, uint64(0)
+	seen, digest, lastID := 0, uint64(0), ""
 	for parsed, err := range sse.Read(chunks, &sse.ReadConfig{MaxEventSize: maxEventBytes}) {
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
 			return fmt.Errorf("%w: an event is over the limit of %d MiB", errUnusable, maxEventBytes>>20)
 		case err != nil:
 			return err
-		case chunks.padded:
+		case chunks.padding > 0:
 			return errors.New("the stream ended in the middle of an event")
 		case r.ctx.Err() != nil:
 			return r.ctx.Err()
 		}
 		event := ChatEvent{Type: parsed.Type, Data: parsed.Data}
+		onlyAnID := event == ChatEvent{} && parsed.LastEventID != lastID
+		if lastID = parsed.LastEventID; onlyAnID {
+			continue // go-sse yields these, which are not events
+		}
 		seen, digest = seen+1, maphash.Comparable(r.seed, link{digest, event})
 		if seen == r.delivered && digest != r.digest {
 			return fmt.Errorf("%w: the resumed stream differs from the %d events already delivered", errUnusable, r.delivered)
@@ -86,7 +93,7 @@ type eventChunks struct {
 	body     io.Reader
 	lastByte byte
 	ended    bool // body has
-	padded   bool // the blank line has been added
+	padding  int  // newlines added since
 }
 
 func (c *eventChunks) Read(p []byte) (n int, err error) {
@@ -94,18 +101,20 @@ func (c *eventChunks) Read(p []byte) (n int, err error) {
 		read, err := c.body.Read(p[n:])
 		chunk := p[n : n+read]
 		n += read
-		if c.ended = errors.Is(err, io.EOF); !c.ended && (err != nil || c.endsEvent(chunk)) {
+		c.ended = err == io.EOF //nolint:errorlint // an error that wraps it is a break
+		if !c.ended && (err != nil || c.endsEvent(chunk)) {
 			return n, err
 		}
 	}
 	switch {
 	case n > 0:
 		return n, nil
-	case c.padded:
+	case c.padding == len("\n\n"):
 		return 0, io.EOF
 	}
-	c.padded = true
-	return copy(p, "\n\n"), nil
+	n = copy(p, "\n\n"[c.padding:])
+	c.padding += n
+	return n, nil
 }
 
 // endsEvent looks for a blank line, with LF, CR or CRLF line ends.

@@ -2,7 +2,6 @@ package sursa
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
 )
@@ -22,8 +21,9 @@ func (s *stream) Read(p []byte) (int, error) {
 	s.timeout.Reset(s.maxSilence)
 	n, err := s.body.Read(p)
 	s.timeout.Stop()
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = attemptError(s.ctx, err)
+	if err != nil && s.ctx.Err() != nil {
+		// HTTP/1 returns the context's cause, which could pass for io.EOF.
+		err = attemptError(s.ctx, s.ctx.Err())
 	}
 	return n, err
 }
