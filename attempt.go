@@ -112,6 +112,9 @@ func (op *operation) send(ctx context.Context, a *answer) {
 			return
 		}
 	}
+	if op.policy.MaxAttempts == 1 && op.kind != read {
+		forbidResend(req)
+	}
 
 	response, err := op.base.RoundTrip(req) //nolint:bodyclose // by receive, or by whoever reads the stream
 	switch {
@@ -125,6 +128,16 @@ func (op *operation) send(ctx context.Context, a *answer) {
 		a.err = attemptError(ctx, err)
 	}
 	a.sentUnseen = watch.connections.Load() > 1 || (err != nil && (a.response != nil || !watch.neverConnected()))
+}
+
+// forbidResend stops net/http from sending req again when a reused connection
+// dies, which it does if it sees a key and can make the body again.
+func forbidResend(req *http.Request) {
+	req.GetBody = nil
+	if req.Body == nil || req.Body == http.NoBody {
+		req.Header[strings.ToLower(headerKey)] = req.Header[headerKey] // the same on the wire
+		delete(req.Header, headerKey)
+	}
 }
 
 // receive reads the whole answer inside the attempt, so that a cut body is retried.

@@ -110,6 +110,20 @@ func TestOneAttemptMeansNoRetryWaitOrProbe(t *testing.T) {
 	}
 }
 
+func TestOneAttemptIsNotResentByNetHTTP(t *testing.T) {
+	for _, body := range []any{nil, refunds} {
+		onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.HandleReadOnly("POST /stores-nothing", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			client := sim.Client(t)
+			createConcurrently(t, client, 1, 1) // leaves a connection to reuse
+			sim.Script(anyRequest, sursatest.DropAfterCommit())
+			_, err := client.Do(t.Context(), "POST", "/stores-nothing", body, nil, oneAttempt, sursa.WithIdempotencyKey("k"))
+			equal(t, "result", result(err), unknown)
+			equal(t, "executions", sim.Executions("k"), 1)
+		})
+	}
+}
+
 func TestCancellation(t *testing.T) {
 	cause := errors.New("shutting down")
 	for name, c := range map[string]struct {
