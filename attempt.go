@@ -155,7 +155,7 @@ func (op *operation) receive(a *answer) error {
 	if !success {
 		a.retryAfter = parseRetryAfter(resp.Header)
 	}
-	if op.request.Method != http.MethodHead {
+	if op.request.Method != http.MethodHead && resp.StatusCode >= 200 { // after a 101, no timeout ends a read
 		var err error
 		if a.body, err = readLimited(resp.Body, resp.ContentLength); errors.Is(err, errTooLarge) {
 			return fmt.Errorf("%w: %w", errUnusable, err)
@@ -221,6 +221,10 @@ func attemptError(ctx context.Context, err error) error {
 
 func contextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
+	if _, ours := errors.AsType[*Error](cause); ours {
+		// Another call's error, as errgroup leaves it. Its sentinels are not this call's.
+		return fmt.Errorf("%w after another call failed", err)
+	}
 	if errors.Is(cause, err) {
 		return cause
 	}

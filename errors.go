@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -155,6 +156,8 @@ func printable(text string) string {
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
+var dottedCode = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
+
 func (op *operation) failure(cause error, retryable bool) *Error {
 	e := &Error{
 		Response:  op.response(),
@@ -170,7 +173,7 @@ func (op *operation) failure(cause error, retryable bool) *Error {
 	}
 	if a := op.last; a != nil {
 		e.Code, e.Message = a.problem.code, redact(op.request, a.problem.message)
-		if !strings.HasPrefix(e.Code, "api.idempotency_") { // Is needs these whole
+		if !dottedCode.MatchString(e.Code) { // callers compare those, so they stay whole
 			e.Code = redact(op.request, e.Code)
 		}
 		e.RetryAfter, e.inProgress = a.retryAfter, a.problem.inProgress

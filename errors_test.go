@@ -56,6 +56,7 @@ func TestConflictsInOtherShapes(t *testing.T) {
 		{`<p>api.idempotency_in_progress</p>`, "", true, false},
 		{`{"errors":["api.idempotency_mismatch"]}`, "1", false, true},
 		{`{"error":"Conflict","message":"api.idempotency_mismatch"}`, "", false, true},
+		{`{"error":"conflict","reason":"api.idempotency_in_progress"}`, "", true, false},
 		{`busy`, "1", true, false},
 		{`busy`, "", false, false},
 		{`{"code":"card.locked"}`, "1", false, false},
@@ -65,6 +66,17 @@ func TestConflictsInOtherShapes(t *testing.T) {
 		equal(t, c.body+" unknown", errors.Is(err, sursa.ErrOutcomeUnknown), c.inProgress)
 		equal(t, c.body+" mismatch", errors.Is(err, sursa.ErrIdempotencyMismatch), c.mismatch)
 	}
+}
+
+func TestAnotherCallsErrorAsTheCauseLendsNoSentinel(t *testing.T) {
+	client := stubClient(t, answering(404, `{"code":"card.archived"}`))
+	_, sibling := client.Do(t.Context(), "GET", "/v1/cards?status=archived", nil, nil)
+	equal(t, "code", asError(t, sibling).Code, "card.archived")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(sibling)
+	err := client.Cards.Delete(ctx, "a")
+	matches(t, err, context.Canceled)
+	equal(t, "not found", errors.Is(err, sursa.ErrNotFound), false)
 }
 
 func FuzzErrorBody(f *testing.F) {

@@ -48,7 +48,7 @@ func parseProblem(resp *http.Response, body []byte) problem {
 		return p
 	}
 	for _, code := range []string{codeInProgress, codeMismatch} {
-		if p.code == "" && bytes.Contains(body, []byte(code)) {
+		if p.code != codeInProgress && p.code != codeMismatch && bytes.Contains(body, []byte(code)) {
 			p.code = code
 		}
 	}

@@ -198,5 +198,9 @@ func (op *operation) plan(ctx context.Context, a *answer, v verdict) (wait time.
 	case op.kind == keylessWrite && op.doubt != noDoubt:
 		return 0, false
 	}
-	return op.waits.next(ctx, a.retryAfter, v.next == retryAtOnce)
+	var reserve time.Duration
+	if op.kind != read && op.doubt != ownDoubt && a.err == nil {
+		reserve = 2 * time.Since(a.started) // an attempt that is cut short would turn "not done" into "unknown"
+	}
+	return op.waits.next(ctx, a.retryAfter, reserve, v.next == retryAtOnce)
 }

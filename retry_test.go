@@ -99,6 +99,31 @@ func TestMaxElapsedCutsTheLastAttemptShort(t *testing.T) {
 	})
 }
 
+func TestRunningOutOfTimeOn429sIsNotDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
+			time.Sleep(700 * time.Millisecond)
+			if err := r.Context().Err(); err != nil {
+				return nil, err
+			}
+			return answering(429, "")(r)
+		})
+		for range 30 {
+			_, err := client.Cards.CreateText(t.Context(), refunds)
+			equal(t, "result", result(err), notDone)
+		}
+	})
+}
+
+func TestAnUpgradeIsNotRead(t *testing.T) {
+	client := stubClient(t, func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: 101, Body: io.NopCloser(endless{})}, nil
+	})
+	_, err := client.Cards.CreateText(t.Context(), refunds)
+	equal(t, "cause", asError(t, err).Err, nil)
+	equal(t, "result", result(err), unknown)
+}
+
 func TestOneAttemptMeansNoRetryWaitOrProbe(t *testing.T) {
 	for _, fault := range (faults{sursatest.Status(429), sursatest.Status(503), sursatest.DropAfterCommit(), sursatest.NeverAnswer()}) {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {

@@ -24,9 +24,10 @@ func (w *waits) left() time.Duration {
 	return w.policy.MaxElapsed - time.Since(w.since)
 }
 
-// next returns the pause before another attempt, or false if there is no time for one.
-func (w *waits) next(ctx context.Context, retryAfter time.Duration, atOnce bool) (time.Duration, bool) {
-	left := w.left()
+// next returns the pause before another attempt, or false if that would leave
+// the attempt no more than reserve.
+func (w *waits) next(ctx context.Context, retryAfter, reserve time.Duration, atOnce bool) (time.Duration, bool) {
+	left := w.left() - reserve
 	var wait time.Duration
 	switch {
 	case retryAfter > 0:
