@@ -2,10 +2,13 @@ package sursa
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,8 +24,8 @@ import (
 //
 // When it stops retrying it returns the last answer. It returns an [*Error]
 // instead if there is none, or if the answer would mislead: a redirect that
-// would turn a write into a GET, or a fresh 4xx to a POST or PATCH that an
-// earlier attempt may have carried out.
+// would turn a write into a GET, or a redirect or fresh 4xx to a POST or PATCH
+// that an earlier attempt may have carried out.
 type Transport struct {
 	// Base makes each attempt. If nil, it is a shared [NewBaseTransport].
 	Base     http.RoundTripper
@@ -74,7 +77,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			_ = op.unsentBody.Close() // RoundTrip closes the body whatever happens
 		}
 	}()
-	if err := errors.Join(t.Policy.check(), op.adoptKey()); err != nil {
+	if err := errors.Join(t.Policy.check(), op.adoptKey(), checkHeader(req.Header)); err != nil {
 		return nil, fmt.Errorf("sursa: nothing was sent: %w", err)
 	}
 	if err := op.makeBodyRepeatable(); err != nil {
@@ -106,20 +109,36 @@ func (op *operation) adoptKey() error {
 	return checkKey(keys[0])
 }
 
+// checkHeader catches what net/http would refuse on every attempt, such as an
+// API key with its newline.
+func checkHeader(header http.Header) error {
+	for name, values := range header {
+		for _, value := range values {
+			if strings.ContainsAny(value, "\r\n") {
+				return fmt.Errorf("the header %q holds a line break", name)
+			}
+		}
+	}
+	return nil
+}
+
 func (op *operation) makeBodyRepeatable() error {
 	if op.unsentBody == nil || op.request.GetBody != nil {
 		return nil
 	}
-	body, err := readLimited(op.unsentBody, op.request.ContentLength)
-	if err != nil {
+	ctx, source := op.request.Context(), op.unsentBody
+	op.unsentBody = nil
+	closeSource := sync.OnceFunc(func() { _ = source.Close() })
+	defer closeSource()
+	defer context.AfterFunc(ctx, closeSource)() // ends a read that has stalled
+	body, err := readLimited(source, op.request.ContentLength)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
 	if declared := op.request.ContentLength; declared > 0 && declared != int64(len(body)) {
 		return fmt.Errorf("ContentLength is %d but the body has %d bytes", declared, len(body))
 	}
-	_ = op.unsentBody.Close() // it was read in full
-	op.unsentBody = nil
-	op.request = op.request.WithContext(op.request.Context()) // the caller's must not change
+	op.request = op.request.WithContext(ctx) // the caller's must not change
 	setBody(op.request, body)
 	return nil
 }
@@ -137,7 +156,8 @@ func (op *operation) lastAnswerMisleads() bool {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
 		return op.kind != read
 	default:
-		readsAsNotDone := status/100 == 4 && decide(op.last).effect != inDoubt
+		// http.Client would follow a 307 or 308 as a new request, free of doubt.
+		readsAsNotDone := (status/100 == 3 && op.attempts > 1) || (status/100 == 4 && decide(op.last).effect != inDoubt)
 		return readsAsNotDone && op.kind != replacing && op.doubt == ownDoubt
 	}
 }

@@ -83,6 +83,7 @@ func TestTransportEndings(t *testing.T) {
 		"a 401 would hide doubt":        {"k", faults{lost, status(401)}, 2, 0},
 		"302 would make a GET":          {"k", faults{status(302)}, 1, 0},
 		"307 keeps the method":          {"k", faults{status(307), status(202)}, 2, 202},
+		"a 307 would hide doubt":        {"k", faults{lost, status(307)}, 2, 0},
 		"keyless, lost":                 {"", faults{lost}, 1, 0},
 		"keyless, 503":                  {"", faults{status(503)}, 1, 503},
 		"keyless, 429 cannot have run":  {"", faults{status(429), status(202)}, 2, 202},
@@ -122,6 +123,7 @@ func TestTransportRefusesBadInputAndClosesTheBody(t *testing.T) {
 			body       io.Reader
 		}{
 			{"k ", "space", sursa.RetryPolicy{}, strings.NewReader("{}")},
+			{"k\n", "line break", sursa.RetryPolicy{}, strings.NewReader("{}")},
 			{"k", "MaxAttempts", sursa.RetryPolicy{MaxAttempts: -1}, strings.NewReader("{}")},
 			{"k", "32 MiB", sursa.RetryPolicy{}, endless{}},
 		} {
@@ -130,6 +132,19 @@ func TestTransportRefusesBadInputAndClosesTheBody(t *testing.T) {
 			mentions(t, err, c.cause)
 			equal(t, "closed", body.closed, true)
 		}
+		equal(t, "requests", len(sim.Requests()), 0)
+	})
+}
+
+func TestTransportStopsBufferingWhenCanceled(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		stalled, _ := io.Pipe()
+		req, err := http.NewRequestWithContext(ctx, http.MethodPut, sim.URL, stalled)
+		noError(t, err)
+		_, err = (&sursa.Transport{Base: sim.Transport()}).RoundTrip(req) //nolint:bodyclose // there is none
+		matches(t, err, context.DeadlineExceeded)
 		equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
