@@ -17,8 +17,8 @@ var ErrNotSent = errors.New("not sent")
 type BatchLimits struct {
 	// Workers is how many calls run at once: 32 by default.
 	Workers int
-	// MaxFailuresInARow stops the job when that many calls in a row have
-	// failed without a plain rejection from Sursa: 10 by default.
+	// MaxFailuresInARow stops the job when that many calls in a row have failed
+	// with an [*Error] that is not a rejection by Sursa: 10 by default.
 	MaxFailuresInARow int
 }
 
@@ -35,8 +35,9 @@ func (s BatchSummary) String() string {
 }
 
 // Batch makes a call for each record, several at a time, and returns an error
-// unless every record was done. It holds a few records for each worker, and the
-// ids of unknown writes.
+// unless every record was done. The error matches [ErrOutcomeUnknown] if any
+// record's did. Batch holds a few records for each worker, and the ids of
+// unknown writes.
 //
 // Each record taken goes to report exactly once, with the call's result and
 // error or with [ErrNotSent]. Calls to report never overlap; it may be nil.
@@ -80,17 +81,30 @@ func Batch[Record, Result any](
 		return b.feed(ctx, records, id)
 	}()
 
-	cause := b.stopped
-	if sourceErr != nil {
-		cause = errors.Join(fmt.Errorf("reading records: %w", sourceErr), cause)
-	}
-	switch finished := b.summary.Done == b.summary.Total(); {
-	case finished && sourceErr == nil:
+	if sourceErr == nil && b.summary.Done == b.summary.Total() {
 		return b.summary, nil
-	case cause != nil:
-		return b.summary, fmt.Errorf("sursa: batch stopped with %v: %w", b.summary, cause)
 	}
-	return b.summary, fmt.Errorf("sursa: batch ended with %v", b.summary)
+	if errors.Is(sourceErr, b.stopped) {
+		b.stopped = nil
+	}
+	return b.summary, &batchError{b.summary, errors.Join(sourceErr, b.stopped)}
+}
+
+type batchError struct {
+	summary BatchSummary
+	cause   error // nil if the job ran to its end
+}
+
+func (e *batchError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("sursa: batch ended with %v", e.summary)
+	}
+	return fmt.Sprintf("sursa: batch stopped with %v: %v", e.summary, e.cause)
+}
+
+func (e *batchError) Unwrap() error { return e.cause }
+func (e *batchError) Is(target error) bool {
+	return target == ErrOutcomeUnknown && e.summary.Unknown > 0
 }
 
 type task[Record any] struct {
@@ -118,7 +132,7 @@ type batch[Record, Result any] struct {
 func (b *batch[Record, Result]) feed(ctx context.Context, records iter.Seq2[Record, error], id func(Record) string) error {
 	for record, err := range records {
 		if err != nil {
-			return err
+			return fmt.Errorf("reading records: %w", err)
 		}
 		t := task[Record]{id(record), record}
 		b.mu.Lock()
@@ -136,10 +150,10 @@ func (b *batch[Record, Result]) feed(ctx context.Context, records iter.Seq2[Reco
 			b.ready <- t
 		}
 		if stopped {
-			break // t is reported as not sent, so the job cannot pass for complete
+			return nil // t is reported as not sent, so the job cannot pass for complete
 		}
 	}
-	return nil
+	return ctx.Err() // the source may have given up because of it
 }
 
 func (b *batch[Record, Result]) work(ctx context.Context) {
@@ -219,7 +233,7 @@ func (b *batch[Record, Result]) reasonToStop(err error) error {
 	case !sent: // malformed input says nothing of Sursa's health
 	case e.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("the API key was refused: %w", err)
-	case e.StatusCode/100 == 4 && !e.retryable && e.doubt == noDoubt:
+	case e.StatusCode/100 == 4 && !e.retryable && e.doubt != inheritedDoubt:
 		b.failures = 0
 	default:
 		if b.failures++; b.failures >= b.maxFailures {

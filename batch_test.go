@@ -41,6 +41,7 @@ func runBatch(ctx context.Context, t *testing.T, n int, id func(int) string, cal
 	}, sursa.BatchLimits{Workers: 8})
 	equal(t, "reported", len(reported), int(taken.Load()))
 	equal(t, "total", summary.Total(), len(reported))
+	equal(t, "unknown", errors.Is(err, sursa.ErrOutcomeUnknown), summary.Unknown > 0)
 	equal(t, "no error", err == nil, summary.Done == n)
 	return reported, summary, err
 }
@@ -161,6 +162,20 @@ func TestBatchFinishesWhatItTookBeforeTheSourceFailed(t *testing.T) {
 
 		_, err = sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{Workers: -1})
 		mentions(t, err, "negative")
+	})
+}
+
+func TestASourceThatEndsOnCancellationIsNotComplete(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		source := func(yield func(int, error) bool) {
+			yield(1, nil)
+			<-ctx.Done()
+		}
+		summary, err := sursa.Batch(ctx, source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
+		matches(t, err, context.DeadlineExceeded)
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 1})
 	})
 }
 
