@@ -3,5 +3,5 @@
 set -eu
 cd "$(dirname "$0")"
 for mod in go.mod */go.mod; do
-	[ ! -f "$mod" ] || go test -C "$(dirname "$mod")" "$@" ./...
+	go test -C "$(dirname "$mod")" "$@" ./...
 done

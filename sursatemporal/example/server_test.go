@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatemporal"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+func TestOnARealServer(t *testing.T) {
+	program, err := exec.LookPath("temporal")
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("the temporal command is not installed")
+	}
+	noError(t, err)
+	// This runs "temporal server start-dev" on loopback, with its version check off.
+	server, err := testsuite.StartDevServer(t.Context(), testsuite.DevServerOptions{
+		ExistingPath: program, Stdout: io.Discard, Stderr: io.Discard,
+		ClientOptions: &client.Options{Logger: slog.New(slog.DiscardHandler)},
+	})
+	noError(t, err)
+	t.Cleanup(func() {
+		server.Client().Close()
+		_ = server.Stop() // it reports the signal that stopped it
+	})
+	t.Run("a worker is killed", func(t *testing.T) { killAWorker(t, server) })
+	t.Run("all attempts have one ticket", func(t *testing.T) { compareTickets(t, server.Client()) })
+}
+
+func killAWorker(t *testing.T, server *testsuite.DevServer) {
+	const records = 2000
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	sim := sursatest.New(t, sursatest.OnLoopback())
+	sim.SetLatency(20 * time.Millisecond)
+	sim.Randomly(sursatest.Match{}, 1, sursatest.Rate{Share: 0.05, Fault: sursatest.DropAfterCommit()})
+	// Until this is lifted no shard ends, so once four have begun each worker holds two.
+	lift := sim.Always(sursatest.Match{}, sursatest.Hold(time.Second))
+
+	program := filepath.Join(t.TempDir(), "example")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", program, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	t.Setenv("SURSA_API_KEY", sursatest.APIKey)
+	var workers [2]*exec.Cmd
+	for i := range workers {
+		workers[i] = exec.CommandContext(ctx, program, "-temporal", server.FrontendHostPort(), "-base-url", sim.URL)
+		noError(t, workers[i].Start())
+		t.Cleanup(func() { _ = workers[i].Wait() })
+	}
+	run, err := server.Client().ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: taskQueue}, Import, ImportRequest{Records: records, ShardSize: 250})
+	noError(t, err)
+
+	for poll := time.Tick(10 * time.Millisecond); shardsWithCards(sim) < shardsAtOnce; <-poll {
+		noError(t, ctx.Err())
+	}
+	noError(t, workers[0].Process.Kill())
+	lift()
+	noError(t, run.Get(ctx, nil))
+	wantOneCardEach(t, sim, records)
+
+	retried := 0
+	for history := server.Client().GetWorkflowHistory(ctx, run.GetID(), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
+		event, err := history.Next()
+		noError(t, err)
+		if event.GetActivityTaskStartedEventAttributes().GetAttempt() > 1 {
+			retried++
+		}
+		if strings.Contains(event.String(), sursatest.APIKey) {
+			t.Errorf("the API key is in %v", event)
+		}
+	}
+	if retried == 0 {
+		t.Error("the kill made no shard run again")
+	}
+}
+
+func shardsWithCards(sim *sursatest.Server) int {
+	activities := map[string]bool{}
+	for _, r := range sim.Requests() {
+		if r.Status == 200 {
+			activities[strings.Split(r.IdempotencyKey, ":")[2]] = true
+		}
+	}
+	return len(activities)
+}
+
+// The in-process suite cannot show that ScheduledTime is the first attempt's.
+func compareTickets(t *testing.T, temporal client.Client) {
+	sim := sursatest.New(t)
+	sim.Script(sursatest.Match{}, sursatest.Status(503).WithRetryAfter("2"), sursatest.FailOperation(422))
+	sursaClient := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1}))
+	tickets := make(chan sursa.Ticket, 2)
+
+	w := worker.New(temporal, "tickets", worker.Options{})
+	w.RegisterActivityWithOptions(func(ctx context.Context) error {
+		_, err := sursaClient.Cards.CreateText(ctx, sampleRecord(1), sursatemporal.WithActivityKey(ctx, sursatemporal.PinOf(sursaClient)))
+		if e, ok := errors.AsType[*sursa.Error](err); ok {
+			tickets <- e.Ticket()
+		}
+		return sursatemporal.ApplicationError(err)
+	}, activity.RegisterOptions{Name: "create"})
+	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		return workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Minute), "create").Get(ctx, nil)
+	}, workflow.RegisterOptions{Name: "once"})
+	noError(t, w.Start())
+	defer w.Stop()
+
+	run, err := temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: "tickets"}, "once")
+	noError(t, err)
+	failure, _ := sursatemporal.FailureOf(run.Get(t.Context(), nil))
+	requests := sim.Requests()
+	if len(tickets) != 2 || <-tickets != failure.Ticket || !failure.Ticket.FirstAttemptAt.Before(requests[0].Time) {
+		t.Fatalf("the attempts' tickets differ, or are not dated from the first: %+v", failure)
+	}
+	if gap := requests[1].Time.Sub(requests[0].Time); gap < 1900*time.Millisecond {
+		t.Errorf("retried after %v, sooner than Retry-After", gap)
+	}
+}
