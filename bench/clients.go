@@ -1,0 +1,165 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/hedgepolicy"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/stripe/stripe-go/v85"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+const cardsPath = "/v1/cards/text"
+
+type content struct {
+	Title        string `json:"title"`
+	BodyMarkdown string `json:"body_markdown"`
+}
+
+type card struct {
+	ID string `json:"id"`
+	content
+}
+
+// A creator makes one card under a key derived from the record's id.
+type creator func(ctx context.Context, id string, c content) (card, error)
+
+func keyFor(id string) string { return "bench:" + id }
+
+type contender struct {
+	name string
+	make func(*server) creator
+}
+
+// Only logging is turned off in the stock peers.
+var (
+	ours       = contender{"sursa", newOurs}
+	stockPeers = []contender{{"stripe-go", newStripe}, {"openai-go", newOpenAI}, {"go-retryablehttp", newRetryableHTTP}}
+	tuned      = contender{"failsafe-go, tuned", newFailsafe}
+	floor      = contender{"net/http", newFloor}
+	contenders = append(append([]contender{ours}, stockPeers...), tuned, floor)
+)
+
+func newClient(s *server, opts ...sursa.Option) *sursa.Client {
+	if s.tls != nil {
+		base := sursa.NewBaseTransport()
+		base.TLSClientConfig = s.tls.Clone()
+		opts = append(opts, sursa.WithHTTPClient(&http.Client{Transport: base}))
+	}
+	client, err := sursa.NewClient(append(opts, sursa.WithBaseURL(s.url), sursa.WithAPIKey(sursatest.APIKey))...)
+	if err != nil {
+		panic(err) // the settings are the benchmark's own
+	}
+	return client
+}
+
+func (c content) params() sursa.TextCardParams {
+	return sursa.TextCardParams{Title: c.Title, BodyMarkdown: c.BodyMarkdown}
+}
+
+func newOurs(s *server) creator { return creatorOf(newClient(s)) }
+
+func creatorOf(client *sursa.Client) creator {
+	return func(ctx context.Context, id string, c content) (card, error) {
+		made, err := client.Cards.CreateText(ctx, c.params(), sursa.WithDerivedKey("bench", id))
+		if err != nil {
+			return card{}, err
+		}
+		return card{made.ID, content{made.Title, made.BodyMarkdown}}, nil
+	}
+}
+
+func newFloor(s *server) creator { return newByHand(s).create }
+
+func (h byHand) create(ctx context.Context, id string, c content) (made card, err error) {
+	err = h.do(ctx, http.MethodPost, cardsPath, keyFor(id), c, &made)
+	return made, err
+}
+
+func newStripe(s *server) creator {
+	backend := stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
+		URL: &s.url, LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},
+	})
+	return func(ctx context.Context, id string, c content) (card, error) {
+		body, err := json.Marshal(c)
+		if err != nil {
+			return card{}, err
+		}
+		var made struct {
+			stripe.APIResource
+			card
+		}
+		params := &stripe.Params{Context: ctx, IdempotencyKey: new(keyFor(id)), Headers: http.Header{"Content-Type": {"application/json"}}}
+		err = backend.CallRaw(http.MethodPost, cardsPath, sursatest.APIKey, body, params, &made)
+		return made.card, err
+	}
+}
+
+func newOpenAI(s *server) creator {
+	client := openai.NewClient(option.WithBaseURL(s.url), option.WithAPIKey(sursatest.APIKey))
+	return func(ctx context.Context, id string, c content) (made card, err error) {
+		err = client.Post(ctx, cardsPath, c, &made, option.WithHeader("Idempotency-Key", keyFor(id)))
+		return made, err
+	}
+}
+
+func newRetryableHTTP(s *server) creator {
+	client := retryablehttp.NewClient()
+	client.Logger = nil
+	return byHand{s.url, client.StandardClient()}.create
+}
+
+// newFailsafe is what a careful user could build for this contract: it retries
+// 409s and cut bodies, obeys Retry-After, backs off from 50 ms and hedges at 250 ms.
+func newFailsafe(s *server) creator {
+	retry := retrypolicy.NewBuilder[*http.Response]().
+		HandleIf(func(resp *http.Response, err error) bool {
+			return err != nil || resp.StatusCode >= 500 || resp.StatusCode == 429 || resp.StatusCode == 409
+		}).
+		AbortOnErrors(context.Canceled, context.DeadlineExceeded).
+		WithMaxAttempts(12).WithBackoff(50*time.Millisecond, 2*time.Second).WithJitterFactor(0.1).
+		WithDelayFunc(func(attempt failsafe.ExecutionAttempt[*http.Response]) time.Duration {
+			if resp := attempt.LastResult(); resp != nil {
+				if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+					return time.Duration(seconds) * time.Second
+				}
+			}
+			return -1 // the backoff
+		}).Build()
+	hedge := hedgepolicy.NewBuilderWithDelay[*http.Response](250 * time.Millisecond).WithMaxHedges(3).
+		CancelIf(func(resp *http.Response, err error) bool { return err != nil || resp.StatusCode != 409 }).Build()
+	executor, h := failsafe.With(retry, hedge), newByHand(s)
+
+	return func(ctx context.Context, id string, c content) (made card, err error) {
+		body, err := json.Marshal(c)
+		if err != nil {
+			return made, err
+		}
+		resp, err := executor.WithContext(ctx).GetWithExecution(func(attempt failsafe.Execution[*http.Response]) (*http.Response, error) {
+			resp, err := h.send(attempt.Context(), http.MethodPost, cardsPath, keyFor(id), body)
+			if err != nil {
+				return nil, err
+			}
+			defer resp.Body.Close()
+			whole, err := io.ReadAll(resp.Body)
+			resp.Body = io.NopCloser(bytes.NewReader(whole))
+			return resp, err
+		})
+		if err == nil {
+			err = decodeAnswer(resp, &made)
+		}
+		return made, err
+	}
+}
