@@ -1,7 +1,6 @@
 package sursa
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,6 +37,7 @@ type answer struct {
 	number  int
 	probe   bool
 	started time.Time
+	watch   connectionWatch
 
 	response   *http.Response // nil if none came
 	body       []byte
@@ -102,9 +103,11 @@ func (op *operation) newAnswer() *answer {
 // send puts the request on the wire and fills in a. Probes call it while an
 // attempt is open, so for a Client's calls it must not change op.
 func (op *operation) send(ctx context.Context, a *answer) {
-	var watch connectionWatch
+	watch := &a.watch
 	req := op.request.WithContext(watch.attach(ctx))
-	req.Header = req.Header.Clone() // some base transports write to it
+	if _, plain := op.base.(*http.Transport); !plain {
+		req.Header = req.Header.Clone() // some wrappers write to it
+	}
 	if op.unsentBody != nil {
 		req.Body, op.unsentBody = op.unsentBody, nil
 	} else if req.GetBody != nil {
@@ -135,6 +138,7 @@ func (op *operation) send(ctx context.Context, a *answer) {
 func forbidResend(req *http.Request) {
 	req.GetBody = nil
 	if req.Body == nil || req.Body == http.NoBody {
+		req.Header = req.Header.Clone()
 		req.Header[strings.ToLower(headerKey)] = req.Header[headerKey] // the same on the wire
 		delete(req.Header, headerKey)
 	}
@@ -179,14 +183,20 @@ func readLimited(r io.Reader, size int64) ([]byte, error) {
 	if size > maxBodyBytes {
 		return nil, errTooLarge
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	if _, err := buf.ReadFrom(io.LimitReader(r, maxBodyBytes+1)); err != nil {
-		return nil, err
+	body := make([]byte, 0, max(size, 63)+1) // one more, so that the end is seen without growing
+	for {
+		n, err := r.Read(body[len(body):cap(body)])
+		switch body = body[:len(body)+n]; {
+		case len(body) > maxBodyBytes:
+			return nil, errTooLarge
+		case err == io.EOF: //nolint:errorlint // an error that wraps it is a break
+			return body, nil
+		case err != nil:
+			return nil, err
+		case len(body) == cap(body):
+			body = slices.Grow(body, min(len(body), maxBodyBytes+1-len(body)))
+		}
 	}
-	if buf.Len() > maxBodyBytes {
-		return nil, errTooLarge
-	}
-	return buf.Bytes(), nil
 }
 
 // A connectionWatch counts the connections that one RoundTrip uses. There can

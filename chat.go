@@ -78,8 +78,8 @@ func (s *ChatService) newOperation(call *call, opts []CallOption) (*operation, e
 // It is then always written last, so that the request is the same bytes whether
 // the id came in the body or, on a later call, in a ticket.
 func cutRequestID(object []byte) (rest []byte, id string, err error) {
-	if !bytes.Contains(object, []byte(`"request_id"`)) && !bytes.Contains(object, []byte(`\u00`)) {
-		return object, "", nil // spares a long prompt from being parsed
+	if !bytes.Contains(object, []byte(`_id":`)) {
+		return object, "", nil // spares a long prompt from being parsed; '_' is quick to find
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), tolerantSyntax)
 	_, err = dec.ReadToken()

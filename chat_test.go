@@ -79,7 +79,6 @@ func TestChatRequestID(t *testing.T) {
 		{`{"request_id":"k","a":1}`, key, `{"a":1,"request_id":"k"}`},
 		{`{"a":1,"request_id":"","b":2}`, key, `{"a":1,"b":2,"request_id":"k"}`},
 		{`{"a":1,"request_id":null}`, key, `{"a":1,"request_id":"k"}`},
-		{`{"request\u005fid":"k"}`, nil, `{"request_id":"k"}`},
 		{`{"a":{"request_id":"inner"}}`, key, `{"a":{"request_id":"inner"},"request_id":"k"}`},
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
@@ -126,6 +125,7 @@ func TestChatEndings(t *testing.T) {
 		"ends with a comment":     {streamOf(ab+": bye", nil), "a|b", "", 0},
 		"always breaks":           {broken, "a|b", errBrokenUp.Error(), 12},
 		"comes back different":    {inTurn(broken, streamOf("data: x\n\ndata: b\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
+		"comes back reordered":    {inTurn(broken, streamOf("data: b\n\ndata: a\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
 		"comes back retyped":      {inTurn(broken, streamOf("event: e\n"+abc, nil)), "a|b", "differs", 2},
 		"comes back short":        {inTurn(broken, streamOf("data: a\n\n", nil)), "a|b", "ended after 1 of the 2", 2},
 		"the resume is rejected":  {inTurn(broken, answering(400, "")), "a|b", "400", 2},

@@ -103,6 +103,21 @@ func TestAnyObjectOrNoContentIsDone(t *testing.T) {
 	}
 }
 
+func FuzzCardTextReadsAsInEncodingJSON(f *testing.F) {
+	for _, seed := range []string{``, `a\n\n\"b\"\\u0041\/`, `\ud83d\ude00 \ud83d x \ude00\ud83d\n\ud83d`, "\xff\xe6\\n\x97日本"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, escaped string) {
+		var want string
+		if json.Unmarshal([]byte(`"`+escaped+`"`), &want) != nil {
+			return
+		}
+		card, err := stubClient(t, answering(200, `{"title":"`+escaped+`"}`)).Cards.Get(t.Context(), "a")
+		noError(t, err)
+		equal(t, "title", card.Title, want)
+	})
+}
+
 func TestDoDecodesAsEncodingJSONWould(t *testing.T) {
 	type report struct {
 		Total  json.Number

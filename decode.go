@@ -78,12 +78,3 @@ func decodeTexts(dec *jsontext.Decoder, texts *[]string) error {
 	}
 	return err
 }
-
-// stringIn returns "" unless value is a JSON string.
-func stringIn(value jsontext.Value) string {
-	if value.Kind() != '"' {
-		return ""
-	}
-	text, _ := jsontext.AppendUnquote(nil, value) // invalid UTF-8 is replaced
-	return string(text)
-}

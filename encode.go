@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,7 +49,7 @@ func encodeBody(in any) ([]byte, error) {
 	case []byte, io.Reader: // these would go out as base64 and as {}
 		return nil, errors.New("the body must be a value to encode; wrap JSON that is already encoded in json.RawMessage")
 	}
-	body, err := json.Marshal(in, requestFormat)
+	body, err := marshal(in)
 	if params, ok := in.(extensible); ok && err == nil && body[0] == '{' {
 		body, err = addExtraFields(body, params)
 	}
@@ -59,6 +60,17 @@ func encodeBody(in any) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	return body, nil
+}
+
+func marshal(in any) ([]byte, error) {
+	card, ok := in.(TextCardParams)
+	if len(card.BodyMarkdown) > maxBodyBytes {
+		return nil, errTooLarge
+	}
+	if ok && utf8.ValidString(card.Title) && utf8.ValidString(card.BodyMarkdown) {
+		return marshalTextCard(card), nil
+	}
+	return json.Marshal(in, requestFormat)
 }
 
 func addExtraFields(object []byte, params extensible) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"math/bits"
 	"time"
 
 	"github.com/tmaxmax/go-sse"
@@ -47,10 +48,6 @@ func (r *eventRelay) relay(op *operation, a *answer) error {
 }
 
 func (r *eventRelay) read(chunks *eventChunks) error {
-	type link struct {
-		before uint64
-		event  ChatEvent
-	}
 	seen, digest, lastID := 0, uint64(0), ""
 	for parsed, err := range sse.Read(chunks, &sse.ReadConfig{MaxEventSize: maxEventBytes}) {
 		switch {
@@ -68,7 +65,7 @@ func (r *eventRelay) read(chunks *eventChunks) error {
 		if lastID = parsed.LastEventID; onlyAnID {
 			continue // go-sse yields these, which are not events
 		}
-		seen, digest = seen+1, maphash.Comparable(r.seed, link{digest, event})
+		seen, digest = seen+1, r.chain(digest, event)
 		if seen == r.delivered && digest != r.digest {
 			return fmt.Errorf("%w: the resumed stream differs from the %d events already delivered", errUnusable, r.delivered)
 		}
@@ -83,6 +80,13 @@ func (r *eventRelay) read(chunks *eventChunks) error {
 		return fmt.Errorf("%w: the resumed stream ended after %d of the %d events already delivered", errUnusable, seen, r.delivered)
 	}
 	return nil
+}
+
+// chain adds an event to a digest. The odd multiplier makes the order count.
+func (r *eventRelay) chain(digest uint64, event ChatEvent) uint64 {
+	const multiplier = 0x9e3779b97f4a7c15
+	digest = bits.RotateLeft64(digest*multiplier, 23) ^ maphash.String(r.seed, event.Type)
+	return digest*multiplier ^ maphash.String(r.seed, event.Data)
 }
 
 // eventChunks feeds go-sse, and mends two things about it. It scans an

@@ -2,6 +2,8 @@ package sursa_test
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +38,31 @@ func TestGoldenTicket(t *testing.T) {
 		var read sursa.Ticket
 		noError(t, json.Unmarshal([]byte(stored), &read))
 		equal(t, "ticket read back", read, client.NewTicket("k"))
+	})
+}
+
+// CreateText has a faster encoder than Do's, which must not show.
+func FuzzCardBytesAreTheLibrarys(f *testing.F) {
+	var ascii []byte
+	for c := range byte(128) {
+		ascii = append(ascii, c)
+	}
+	f.Add(string(ascii), "é 日 😀 \u2028 \uFFFD")
+	f.Add("t", "caf\xe9")
+	f.Fuzz(func(t *testing.T, title, body string) {
+		var sent []string
+		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
+			body, _ := io.ReadAll(r.Body)
+			sent = append(sent, string(body))
+			return answering(200, "")(r)
+		})
+		params := sursa.TextCardParams{Title: title, BodyMarkdown: body}
+		_, fastErr := client.Cards.CreateText(t.Context(), params)
+		_, libraryErr := client.Do(t.Context(), "POST", "/x", &params, nil)
+		equal(t, "refused", fastErr != nil, libraryErr != nil)
+		if len(sent) == 2 {
+			equal(t, "body", sent[0], sent[1])
+		}
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/google/uuid"
+
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -91,9 +93,10 @@ type fixture struct {
 	cardID, hookID string
 }
 
+// A pair is one call through the client and by hand. Both make a random key where one is needed.
 type pair struct {
 	name        string
-	ours, floor func(ctx context.Context, f *fixture, id string) error
+	ours, floor func(ctx context.Context, f *fixture) error
 }
 
 const hookURL = "https://example.com/hook"
@@ -111,8 +114,8 @@ func (p pair) on(c content) func(context.Context, *server) ([]healthyCall, error
 		}
 		f.cardID, f.hookID = made.ID, hook.ID
 		return []healthyCall{
-			func(ctx context.Context, id string) error { return p.ours(ctx, f, id) },
-			func(ctx context.Context, id string) error { return p.floor(ctx, f, id) },
+			func(ctx context.Context, _ string) error { return p.ours(ctx, f) },
+			func(ctx context.Context, _ string) error { return p.floor(ctx, f) },
 		}, nil
 	}
 }
@@ -131,66 +134,66 @@ type resolved struct {
 func only[T any](_ T, err error) error { return err }
 
 var pairs = []pair{
-	{"Upsert", func(ctx context.Context, f *fixture, _ string) error {
+	{"Upsert", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Cards.Upsert(ctx, "kb-1", f.content.params()))
-	}, func(ctx context.Context, f *fixture, _ string) error {
+	}, func(ctx context.Context, f *fixture) error {
 		return f.hand.do(ctx, "PUT", "/v1/cards-by-external-id/kb-1", "", f.content, &card{})
 	}},
-	{"Do", func(ctx context.Context, f *fixture, id string) error {
-		return only(f.client.Do(ctx, "POST", cardsPath, f.content, &card{}, sursa.WithIdempotencyKey(id)))
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return f.hand.do(ctx, "POST", cardsPath, id, f.content, &card{})
+	{"Do", func(ctx context.Context, f *fixture) error {
+		return only(f.client.Do(ctx, "POST", cardsPath, f.content, &card{}))
+	}, func(ctx context.Context, f *fixture) error {
+		return f.hand.do(ctx, "POST", cardsPath, uuid.NewString(), f.content, &card{})
 	}},
-	{"Do, read-only", func(ctx context.Context, f *fixture, _ string) error {
+	{"Do, read-only", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Do(ctx, "POST", sursatest.StandInReportPath, f.content, &struct{ Cards int }{}, sursa.WithReadOnly()))
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return f.hand.do(ctx, "POST", sursatest.StandInReportPath, id, f.content, &struct{ Cards int }{})
+	}, func(ctx context.Context, f *fixture) error {
+		return f.hand.do(ctx, "POST", sursatest.StandInReportPath, uuid.NewString(), f.content, &struct{ Cards int }{})
 	}},
-	{"Cards.Get", func(ctx context.Context, f *fixture, _ string) error {
+	{"Cards.Get", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Cards.Get(ctx, f.cardID))
-	}, func(ctx context.Context, f *fixture, _ string) error {
+	}, func(ctx context.Context, f *fixture) error {
 		return f.hand.do(ctx, "GET", "/v1/cards/"+f.cardID, "", nil, &card{})
 	}},
-	{"Cards.Update", func(ctx context.Context, f *fixture, _ string) error {
+	{"Cards.Update", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Cards.Update(ctx, f.cardID, sursa.CardUpdateParams{Title: &f.content.Title, BodyMarkdown: &f.content.BodyMarkdown}))
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return f.hand.do(ctx, "PATCH", "/v1/cards/"+f.cardID, id, f.content, &card{})
+	}, func(ctx context.Context, f *fixture) error {
+		return f.hand.do(ctx, "PATCH", "/v1/cards/"+f.cardID, uuid.NewString(), f.content, &card{})
 	}},
-	{"CreateText and Delete", func(ctx context.Context, f *fixture, _ string) error {
+	{"CreateText and Delete", func(ctx context.Context, f *fixture) error {
 		made, err := f.client.Cards.CreateText(ctx, f.content.params())
 		if err != nil {
 			return err
 		}
 		return f.client.Cards.Delete(ctx, made.ID)
-	}, func(ctx context.Context, f *fixture, id string) error {
-		made, err := f.hand.create(ctx, id, f.content)
+	}, func(ctx context.Context, f *fixture) error {
+		made, err := f.hand.create(ctx, uuid.NewString(), f.content)
 		return errors.Join(err, f.hand.do(ctx, "DELETE", "/v1/cards/"+made.ID, "", nil, nil))
 	}},
-	{"Webhooks.Create and Delete", func(ctx context.Context, f *fixture, _ string) error {
+	{"Webhooks.Create and Delete", func(ctx context.Context, f *fixture) error {
 		hook, err := f.client.Webhooks.Create(ctx, sursa.WebhookParams{URL: hookURL, Events: f.events})
 		if err != nil {
 			return err
 		}
 		return f.client.Webhooks.Delete(ctx, hook.ID)
-	}, func(ctx context.Context, f *fixture, id string) error {
+	}, func(ctx context.Context, f *fixture) error {
 		var hook webhook
-		err := f.hand.do(ctx, "POST", "/v1/webhooks", id, webhook{URL: hookURL, Events: f.events}, &hook)
+		err := f.hand.do(ctx, "POST", "/v1/webhooks", uuid.NewString(), webhook{URL: hookURL, Events: f.events}, &hook)
 		return errors.Join(err, f.hand.do(ctx, "DELETE", "/v1/webhooks/"+hook.ID, "", nil, nil))
 	}},
-	{"Webhooks.Get", func(ctx context.Context, f *fixture, _ string) error {
+	{"Webhooks.Get", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Webhooks.Get(ctx, f.hookID))
-	}, func(ctx context.Context, f *fixture, _ string) error {
+	}, func(ctx context.Context, f *fixture) error {
 		return f.hand.do(ctx, "GET", "/v1/webhooks/"+f.hookID, "", nil, &webhook{})
 	}},
-	{"Webhooks.Update", func(ctx context.Context, f *fixture, _ string) error {
+	{"Webhooks.Update", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Webhooks.Update(ctx, f.hookID, sursa.WebhookUpdateParams{URL: new(hookURL), Events: f.events}))
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return f.hand.do(ctx, "PATCH", "/v1/webhooks/"+f.hookID, id, webhook{URL: hookURL, Events: f.events}, &webhook{})
+	}, func(ctx context.Context, f *fixture) error {
+		return f.hand.do(ctx, "PATCH", "/v1/webhooks/"+f.hookID, uuid.NewString(), webhook{URL: hookURL, Events: f.events}, &webhook{})
 	}},
-	{"Catalog.Resolve", func(ctx context.Context, f *fixture, _ string) error {
+	{"Catalog.Resolve", func(ctx context.Context, f *fixture) error {
 		return only(f.client.Catalog.Resolve(ctx, f.content, &resolved{}))
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return f.hand.do(ctx, "POST", "/v1/catalog/resolve", id, f.content, &resolved{})
+	}, func(ctx context.Context, f *fixture) error {
+		return f.hand.do(ctx, "POST", "/v1/catalog/resolve", uuid.NewString(), f.content, &resolved{})
 	}},
 	chatting(20),
 }
@@ -202,7 +205,7 @@ func chatting(events int) pair {
 		}
 		return err
 	}
-	return pair{fmt.Sprintf("Chat.Stream of %d events", events), func(ctx context.Context, f *fixture, _ string) error {
+	return pair{fmt.Sprintf("Chat.Stream of %d events", events), func(ctx context.Context, f *fixture) error {
 		got := 0
 		for _, err := range f.client.Chat.Stream(ctx, chatRequest{Message: f.content.BodyMarkdown, Events: events}) {
 			if err != nil {
@@ -211,7 +214,7 @@ func chatting(events int) pair {
 			got++
 		}
 		return check(got, nil)
-	}, func(ctx context.Context, f *fixture, id string) error {
-		return check(f.hand.chat(ctx, chatRequest{Message: f.content.BodyMarkdown, Events: events, RequestID: id}))
+	}, func(ctx context.Context, f *fixture) error {
+		return check(f.hand.chat(ctx, chatRequest{Message: f.content.BodyMarkdown, Events: events, RequestID: uuid.NewString()}))
 	}}
 }
