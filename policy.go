@@ -19,8 +19,8 @@ type RetryPolicy struct {
 	// MaxElapsed bounds all attempts and waits together, but not the length
 	// of an event stream. It is 5 minutes by default.
 	MaxElapsed time.Duration
-	// InitialBackoff is the first wait, which doubles up to MaxBackoff, with
-	// jitter. They are 50 ms and 2 seconds by default.
+	// InitialBackoff is the first wait, which doubles up to MaxBackoff. Jitter
+	// takes up to half off. They are 50 ms and 2 seconds by default.
 	InitialBackoff, MaxBackoff time.Duration
 	// DisableProbes turns stall probes off; see [WithStallProbes].
 	DisableProbes bool

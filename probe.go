@@ -110,7 +110,7 @@ func (op *operation) sendWithProbes(ctx context.Context, cancel context.CancelCa
 // probe sends probes until ctx ends, which it causes itself when one wins, and
 // joins them. It also returns the latest time that a Retry-After asked to wait for.
 func (op *operation) probe(ctx context.Context, cancel context.CancelCauseFunc, stall time.Duration) (winner *answer, notBefore time.Time) {
-	intervals := newBackoff(stall, max(stall, op.policy.MaxBackoff))
+	intervals := newBackoff(2*stall, max(2*stall, op.policy.MaxBackoff))
 	var due time.Time
 	answers, open := make(chan *answer), 0
 	collect := func(a *answer) {

@@ -32,11 +32,11 @@ func TestProbes(t *testing.T) {
 		replayed    bool
 	}{
 		"a vanished answer costs 100 ms":       {faults{vanish}, 100 * ms, 100 * ms, 2, true},
-		"a probe can stall too":                {faults{vanish, vanish, vanish}, 300 * ms, 500 * ms, 4, true},
+		"a probe can stall too":                {faults{vanish, vanish, vanish}, 400 * ms, 700 * ms, 4, true},
 		"a late request is overtaken":          {faults{sursatest.Delay(time.Second)}, 120 * ms, 120 * ms, 2, false},
 		"slow work is asked after once a sec":  {faults{hold(1500 * ms)}, 1500 * ms, 1500 * ms, 3, false},
 		"Retry-After is obeyed":                {faults{vanish, status(429).WithRetryAfter("5")}, 5100 * ms, 5600 * ms, 3, true},
-		"a cut probe does not win":             {faults{vanish, sursatest.CutBody()}, 175 * ms, 226 * ms, 3, true},
+		"a cut probe does not win":             {faults{vanish, sursatest.CutBody()}, 200 * ms, 300 * ms, 3, true},
 		"a failed probe ends no live attempt":  {faults{hold(160 * ms), status(401)}, 160 * ms, 160 * ms, 2, false},
 		"a rejected probe ends no live one":    {faults{hold(160 * ms), status(400)}, 160 * ms, 160 * ms, 2, false},
 		"an open probe does not hold the call": {faults{hold(160 * ms), vanish}, 160 * ms, 160 * ms, 2, false},

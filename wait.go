@@ -45,7 +45,7 @@ func (w *waits) next(ctx context.Context, retryAfter, reserve time.Duration, atO
 		if w.backoff == nil {
 			w.backoff = newBackoff(w.policy.InitialBackoff, w.policy.MaxBackoff)
 		}
-		wait = min(w.backoff.NextBackOff(), w.policy.MaxBackoff)
+		wait = w.backoff.NextBackOff()
 	}
 	if wait >= left {
 		return 0, false
@@ -53,13 +53,18 @@ func (w *waits) next(ctx context.Context, retryAfter, reserve time.Duration, atO
 	return wait, true
 }
 
+// newBackoff draws each delay from the upper half of its step, so that limit is
+// a true bound and callers that have reached it still spread out.
 func newBackoff(initial, limit time.Duration) *backoff.ExponentialBackOff {
-	const roomForJitter = math.MaxInt64 / 2
+	middle := func(step time.Duration) time.Duration {
+		step = min(step, math.MaxInt64/2) // leaves the library's sums room
+		return step - step/4
+	}
 	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(min(initial, roomForJitter)),
-		backoff.WithMaxInterval(min(limit, roomForJitter)),
+		backoff.WithInitialInterval(middle(initial)),
+		backoff.WithMaxInterval(middle(limit)),
 		backoff.WithMultiplier(2),
-		backoff.WithRandomizationFactor(0.25),
+		backoff.WithRandomizationFactor(1.0/3),
 		backoff.WithMaxElapsedTime(0),
 	)
 }

@@ -22,7 +22,7 @@ func between(t *testing.T, what string, got, least, most time.Duration) {
 
 func TestRetryAfterIsAMinimum(t *testing.T) {
 	const ms = time.Millisecond
-	backoff := [2]time.Duration{37 * ms, 63 * ms}
+	backoff := [2]time.Duration{25 * ms, 50 * ms}
 	for value, want := range map[string][2]time.Duration{
 		"2": {2000 * ms, 2200 * ms}, "1.5": {1500 * ms, 1650 * ms}, "0.00001": {50 * ms, 55 * ms},
 		"Sat, 01 Jan 2000 00:00:30 GMT": {30000 * ms, 31000 * ms},
@@ -109,7 +109,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 		equal(t, "attempts", asError(t, err).Attempts, 100)
 		requests, nominal := sim.Requests(), 50*time.Millisecond
 		for i := 1; i < len(requests); i++ {
-			between(t, "wait", requests[i].Time.Sub(requests[i-1].Time), nominal*3/4, min(nominal*5/4+1, 2*time.Second))
+			between(t, "wait", requests[i].Time.Sub(requests[i-1].Time), nominal/2, nominal)
 			nominal = min(2*nominal, 2*time.Second)
 		}
 	})
@@ -122,7 +122,7 @@ func TestOnlyTheFirstLostAnswerIsRetriedAtOnce(t *testing.T) {
 		noError(t, err)
 		r := sim.Requests()
 		equal(t, "first wait", r[1].Time.Sub(r[0].Time), 0)
-		between(t, "second wait", r[2].Time.Sub(r[1].Time), 37*time.Millisecond, 63*time.Millisecond)
+		between(t, "second wait", r[2].Time.Sub(r[1].Time), 25*time.Millisecond, 50*time.Millisecond)
 	})
 }
 
@@ -139,7 +139,7 @@ func FuzzRetryAfter(f *testing.F) {
 
 			start := time.Now()
 			if _, err = stubClient(t, inTurn(limited, answering(200, "{}"))).Cards.CreateText(t.Context(), refunds); err == nil {
-				between(t, "wait", time.Since(start), max(asked, 37*time.Millisecond), 5*time.Minute)
+				between(t, "wait", time.Since(start), max(asked, 25*time.Millisecond), 5*time.Minute)
 			} else if asked < 5*time.Minute || time.Since(start) > 0 {
 				t.Errorf("gave up after %v on a wait of %v", time.Since(start), asked)
 			}
