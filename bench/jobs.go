@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -20,6 +22,8 @@ const (
 type scenario struct {
 	name   string
 	faults []sursatest.Rate
+	// seeds is how many to take the median of, where a few unlucky records decide the time.
+	seeds int
 	// midway is called when this share of the records has been taken.
 	at     float64
 	midway func(*sursatest.Server)
@@ -34,10 +38,10 @@ func rate(share float64, fault sursatest.Fault) sursatest.Rate {
 }
 
 var scenarios = []scenario{
-	{name: "10% of attempts fail", overStock: 2, overTuned: 1, faults: []sursatest.Rate{
+	{name: "10% of attempts fail", seeds: 5, overStock: 2, overTuned: 1, faults: []sursatest.Rate{
 		rate(0.1/3, sursatest.Status(503)), rate(0.1/3, sursatest.DropAfterCommit()), rate(0.1/3, sursatest.CutBody()),
 	}},
-	{name: "2% of answers never come", overStock: 4, overTuned: 1.1, faults: []sursatest.Rate{rate(0.02, sursatest.NeverAnswer())}},
+	{name: "2% of answers never come", seeds: 5, overStock: 4, overTuned: 1.1, faults: []sursatest.Rate{rate(0.02, sursatest.NeverAnswer())}},
 	{name: "A 4 s outage", overStock: 1.1, at: 0.25, midway: func(sim *sursatest.Server) {
 		time.AfterFunc(4*time.Second, sim.Always(sursatest.Match{}, sursatest.Status(503)))
 	}},
@@ -130,6 +134,25 @@ func runJob(ctx context.Context, c config, s scenario, client contender) (jobRes
 	return result, nil
 }
 
+// medianJob returns the run of median time, or the first that was capped or
+// made a duplicate. Its errors are the most that any run had.
+func medianJob(ctx context.Context, c config, s scenario, client contender) (jobResult, error) {
+	var results []jobResult
+	mostErrors := 0
+	for range max(s.seeds, 1) {
+		result, err := runJob(ctx, c, s, client)
+		if err != nil || result.capped || result.duplicates > 0 {
+			return result, err
+		}
+		results, mostErrors = append(results, result), max(mostErrors, result.errors)
+		c.seed++
+	}
+	slices.SortFunc(results, func(a, b jobResult) int { return cmp.Compare(a.took, b.took) })
+	middle := results[len(results)/2]
+	middle.errors = mostErrors
+	return middle, nil
+}
+
 func countTitles(cards []sursatest.Card) (distinct, duplicates int) {
 	titles := map[string]bool{}
 	for _, card := range cards {
@@ -165,7 +188,7 @@ func printJobs(ctx context.Context, c config) error {
 		}
 		row, results := []string{s.name}, map[string]jobResult{}
 		for _, client := range contenders {
-			result, err := runJob(ctx, c, s, client)
+			result, err := medianJob(ctx, c, s, client)
 			if err != nil {
 				return err
 			}
