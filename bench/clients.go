@@ -123,6 +123,8 @@ func newRetryableHTTP(s *server) creator {
 
 // newFailsafe is what a careful user could build for this contract: it retries
 // 409s and cut bodies, obeys Retry-After, backs off from 50 ms and hedges at 250 ms.
+//
+//nolint:bodyclose // it takes the builders' type arguments for responses
 func newFailsafe(s *server) creator {
 	retry := retrypolicy.NewBuilder[*http.Response]().
 		HandleIf(func(resp *http.Response, err error) bool {
