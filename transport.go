@@ -39,7 +39,8 @@ func NewBaseTransport() *http.Transport {
 	t := cleanhttp.DefaultPooledTransport()
 	// A job keeps a connection busy for each worker; a smaller pool redials all day.
 	t.MaxIdleConns, t.MaxIdleConnsPerHost = 1024, 1024
-	// Sends a long card in one write, with no buffer allocated for the copy.
+	// Sends a long card in one write, with no buffer allocated for the copy, at
+	// the cost of this much memory for each HTTP/1 connection.
 	t.WriteBufferSize = 128 << 10
 	// Without pings, every retry goes down the same dead HTTP/2 connection.
 	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 9 * time.Second, PingTimeout: 5 * time.Second}
