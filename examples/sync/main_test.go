@@ -182,9 +182,10 @@ func TestRecordsThatAreNotDoneAreListed(t *testing.T) {
 		{`{"id":"d","title":"t","body":"misnamed"}`, `id "d": "body_markdown" is missing`},
 		{`{"id":"\u001b[2J","title":"","body_markdown":""}`, `id "\x1b[2J": sursa: cards.upsert: 422`},
 		{"{\"id\":\"e\",\"title\":\"caf\xe9\"}", `id "": the text is not UTF-8`},
+		{"{\"id\":\"g\"}\r{\"id\":\"h\"}", `id "g": lines end in a bare CR`},
 		{`[{"id":"f"}]`, `id "": not a JSON object`},
 	}
-	content, phrases := "\n", []string{"1 done, 10 not done"}
+	content, phrases := "\n", []string{"1 done, 11 not done"}
 	for i, line := range lines {
 		content += line[0] + "\n"
 		phrases = append(phrases, fmt.Sprintf("line %d, %s", i+2, line[1]))

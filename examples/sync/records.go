@@ -70,6 +70,8 @@ func (r *record) parse(line []byte) (err error) {
 		return fmt.Errorf("%q must be a string", mistyped.JSONPointer.LastToken())
 	}
 	switch {
+	case decodeErr != nil && bytes.Contains(line, []byte("}\r")):
+		return errors.New("lines end in a bare CR; save the file with LF or CRLF line ends")
 	case decodeErr != nil:
 		return fmt.Errorf("not one whole JSON object: %w", decodeErr)
 	case err != nil:
