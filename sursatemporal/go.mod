@@ -3,7 +3,7 @@ module github.com/sursa-go/sursa/sursatemporal
 go 1.26.0
 
 require (
-	github.com/sursa-go/sursa v0.0.0
+	github.com/sursa-go/sursa v0.0.0-00010101000000-000000000000
 	go.temporal.io/api v1.64.3
 )
 
