@@ -7,8 +7,8 @@ import (
 	"net/http"
 )
 
-// A CallOption configures one call. It is a type apart from [Option] so that
-// one key cannot be set on a whole client.
+// A CallOption configures one call. [NewClient] does not take one, since a key
+// shared by all calls would turn every write after the first into a mismatch.
 type CallOption func(*callSettings) error
 
 type callSettings struct {

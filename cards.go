@@ -49,7 +49,7 @@ func (s *CardsService) CreateText(ctx context.Context, params TextCardParams, op
 	return s.send(ctx, call{name: "cards.create_text", method: http.MethodPost, target: at("/v1/cards/text"), in: params, storesAnswer: true}, opts)
 }
 
-// Upsert creates or replaces the card with the caller's id, with PUT
+// Upsert sets the content of the card known by externalID, new or not, with PUT
 // /v1/cards-by-external-id/{external_id}. It needs no key, and is safe to repeat
 // on any day under any API key. Its body is inferred to be a text card's.
 func (s *CardsService) Upsert(ctx context.Context, externalID string, params TextCardParams, opts ...CallOption) (*Card, error) {

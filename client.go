@@ -33,8 +33,8 @@ type Response struct {
 	Attempts       int
 	RequestID      string
 	IdempotencyKey string
-	// Replayed says that the answer came from Sursa's store, whether this call
-	// or an earlier one put it there.
+	// Replayed is set if Sursa repeated a stored answer. The work may have been
+	// done by an earlier attempt of this same call.
 	Replayed bool
 	// Header and Body never marshal, since they can hold secrets.
 	Header http.Header `json:"-"`

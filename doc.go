@@ -8,9 +8,9 @@
 //		sursa.TextCardParams{Title: "Refund policy", BodyMarkdown: "…"},
 //		sursa.WithDerivedKey("import-2026-10-24", "record", id))
 //
-// A key protects for 24 hours under one API key. That covers one run of a job
-// and its restarts. A date in a key is the run's logical date, never the
-// clock's. For records that are synced again and again, use
+// Sursa remembers a key for 24 hours, and only for the API key that sent it.
+// That covers one run of a job with its restarts. Put the run's own date in the
+// key: today's would change at midnight. For records that are synced again and again, use
 // [CardsService.Upsert], which is safe on any day.
 //
 // # Tell the outcomes apart
@@ -20,8 +20,8 @@
 //   - Done: there is no error.
 //   - Not done: the error does not match [ErrOutcomeUnknown].
 //   - Unknown: it does. The same call with [WithTicket] and the error's
-//     [Error.Ticket] settles it, or refuses to send if that could make a
-//     duplicate.
+//     [Error.Ticket] finds out, and holds the request back once a repeat
+//     is no longer safe.
 //
 // # Run a job, and test it
 //

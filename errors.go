@@ -87,7 +87,7 @@ func (e *Error) Is(target error) bool {
 	return false
 }
 
-// Error says what happened, whether the write took effect, and what to do next.
+// Error gives the cause, the state of the write and advice, on one line.
 func (e *Error) Error() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "sursa: %s: ", e.operation)

@@ -29,8 +29,8 @@ func check(err error) {
 	}
 }
 
-// A derived key is for one run of a job and its restarts. Its date is the
-// run's logical date, never the clock's.
+// A derived key is for one run of a job and its restarts. It holds the
+// run's own date: today's would change at midnight.
 func ExampleCardsService_CreateText() {
 	sim, client := simulate(sursatest.DropAfterCommit())
 	defer sim.Close()

@@ -11,7 +11,7 @@ import (
 // Which failures are retried is inferred: Sursa's guide does not list them.
 type RetryPolicy struct {
 	// MaxAttempts is 12 by default. Stall probes, 429s and "in progress"
-	// answers do not use attempts up. 1 means no retry, wait or probe at all.
+	// answers do not use attempts up. With 1, exactly one request is made.
 	MaxAttempts int
 	// AttemptTimeout bounds one request and its answer, or the silence in an
 	// event stream. It is 60 seconds by default.

@@ -112,13 +112,13 @@ func decide(a *answer) verdict {
 		return verdict{"in_progress", askAgain, inDoubt, true}
 	case status == 429:
 		return verdict{"rate_limited", askAgain, asBefore, true}
-	case status/100 == 3: // never followed: it would turn a POST into a GET
+	case status/100 == 3: // following it could swap the write for a GET
 		return verdict{"redirect", fail, inDoubt, false}
 	case status == 501, status == 505, status < 200:
 		return verdict{"unsupported", fail, inDoubt, false}
 	case status == 408, status >= 500:
 		return verdict{"server_error", retryLater, inDoubt, true}
-	case status == 401, status == 403: // may come from in front of the key store
+	case status == 401, status == 403: // the key may never have been looked up
 		return verdict{"unauthorized", fail, asBefore, false}
 	default:
 		return verdict{"rejected", fail, lessInherited, false}
