@@ -22,7 +22,8 @@ type Card struct {
 type TextCardParams struct {
 	Title        string `json:"title"`
 	BodyMarkdown string `json:"body_markdown"`
-	// Extra is further fields to send. It cannot repeat a declared one.
+	// Extra is further fields, sent when these params are the whole body. It
+	// cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -31,7 +32,8 @@ type TextCardParams struct {
 type CardUpdateParams struct {
 	Title        *string `json:"title,omitzero"`
 	BodyMarkdown *string `json:"body_markdown,omitzero"`
-	// Extra is further fields to send. It cannot repeat a declared one.
+	// Extra is further fields, sent when these params are the whole body. It
+	// cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 

@@ -35,7 +35,8 @@ func (w Webhook) LogValue() slog.Value { return slog.StringValue(w.String()) }
 type WebhookParams struct {
 	URL    string   `json:"url"`
 	Events []string `json:"events,omitzero"`
-	// Extra is further fields to send. It cannot repeat a declared one.
+	// Extra is further fields, sent when these params are the whole body. It
+	// cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -44,7 +45,8 @@ type WebhookParams struct {
 type WebhookUpdateParams struct {
 	URL    *string  `json:"url,omitzero"`
 	Events []string `json:"events,omitzero"`
-	// Extra is further fields to send. It cannot repeat a declared one.
+	// Extra is further fields, sent when these params are the whole body. It
+	// cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
