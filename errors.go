@@ -122,10 +122,11 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) advice() string {
-	const (
-		settle   = "repeat the call with this error's Ticket to settle it"
-		mismatch = "an earlier body under this key may have been applied; use Upsert for edits, and a new key only after a recorded rejection"
-	)
+	const mismatch = "an earlier body under this key may have been applied; use Upsert for edits, and a new key only after a recorded rejection"
+	settle := "repeat the call with this error's Ticket to settle it"
+	if e.kind == replacing { // Sursa stores no rejection that could
+		settle = "it is safe to repeat with this error's Ticket, but only a success settles it"
+	}
 	switch {
 	case e.kind == read:
 		return ""

@@ -249,6 +249,7 @@ func TestOnlySursasOwnRejectionClearsInheritedDoubt(t *testing.T) {
 	equal(t, "a PUT with a key", result(err), notDone)
 	_, err = client.Cards.Upsert(t.Context(), "a", refunds, sursa.WithTicket(client.NewTicket("")))
 	equal(t, "a PUT with a ticket", result(err), unknown)
+	mentions(t, err, "only a success settles it")
 }
 
 type endless struct{}
