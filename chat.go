@@ -28,7 +28,8 @@ type ChatEvent struct {
 //
 // body must encode as a JSON object, and is not modified. Its request_id, which
 // makes the call safe to repeat, is the caller's key, else the one in body, else
-// random. It is the IdempotencyKey of any [*Error].
+// random; a key that differs from the body's is [ErrInvalidKey]. It is the
+// IdempotencyKey of any [*Error].
 //
 // If the stream breaks, the request is sent again and the events already
 // delivered are skipped. If they do not come back the same, the call fails. One
