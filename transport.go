@@ -160,7 +160,8 @@ func (op *operation) lastAnswerMisleads() bool {
 		return op.kind != read
 	default:
 		// http.Client would follow a 307 or 308 as a new request, free of doubt.
-		readsAsNotDone := (status/100 == 3 && op.attempts > 1) || (status/100 == 4 && decide(op.last).effect != inDoubt)
+		sentBefore := op.attempts > 1 || op.last.sentUnseen
+		readsAsNotDone := (status/100 == 3 && sentBefore) || (status/100 == 4 && decide(op.last).effect != inDoubt)
 		return readsAsNotDone && op.kind != replacing && op.doubt == ownDoubt
 	}
 }

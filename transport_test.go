@@ -105,6 +105,18 @@ func TestTransportEndings(t *testing.T) {
 	}
 }
 
+func TestARedirectDoesNotHideNetHTTPsOwnResend(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		transport := &sursa.Transport{Base: sim.Transport()}
+		_, _, err := post(t, transport, sim.URL, "warm", strings.NewReader(refundsJSON)) // leaves a connection to reuse
+		noError(t, err)
+		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(307))
+		_, _, err = post(t, transport, sim.URL, "k", strings.NewReader(refundsJSON))
+		equal(t, "executions", sim.Executions("k"), 1)
+		matches(t, err, sursa.ErrOutcomeUnknown)
+	})
+}
+
 func TestTransportRepeatsAKeylessPostThatNeverConnected(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		down := sim.Transport()
