@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
 	"sync"
 )
 
@@ -18,7 +17,7 @@ type BatchLimits struct {
 	// Workers is how many calls run at once: 32 by default.
 	Workers int
 	// MaxFailuresInARow stops the job when that many calls in a row have failed
-	// with an [*Error] that is not a rejection by Sursa: 10 by default.
+	// with an [*Error] that is not about their own record: 10 by default.
 	MaxFailuresInARow int
 }
 
@@ -36,8 +35,8 @@ func (s BatchSummary) String() string {
 
 // Batch makes a call for each record, several at a time, and returns an error
 // unless every record was done. The error matches [ErrOutcomeUnknown] if any
-// record's did. Batch holds a few records for each worker, and the ids of
-// unknown writes.
+// record's did, and is [Retryable] if running the job again can finish it. Batch
+// holds a few records for each worker, and the ids of unknown writes.
 //
 // Each record taken goes to report exactly once, with the call's result and
 // error or with [ErrNotSent]. Calls to report never overlap; it may be nil.
@@ -87,12 +86,18 @@ func Batch[Record, Result any](
 	if errors.Is(sourceErr, b.stopped) {
 		b.stopped = nil
 	}
-	return b.summary, &batchError{b.summary, errors.Join(sourceErr, b.stopped)}
+	retryable := !b.hopeless && (sourceErr == nil || mayPassLater(ctx, sourceErr))
+	return b.summary, &batchError{b.summary, errors.Join(sourceErr, b.stopped), retryable}
+}
+
+func mayPassLater(ctx context.Context, err error) bool {
+	return Retryable(err) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
 }
 
 type batchError struct {
-	summary BatchSummary
-	cause   error // nil if the job ran to its end
+	summary   BatchSummary
+	cause     error // nil if the job ran to its end
+	retryable bool
 }
 
 func (e *batchError) Error() string {
@@ -102,7 +107,8 @@ func (e *batchError) Error() string {
 	return fmt.Sprintf("sursa: batch stopped with %v: %v", e.summary, e.cause)
 }
 
-func (e *batchError) Unwrap() error { return e.cause }
+func (e *batchError) Unwrap() error   { return e.cause }
+func (e *batchError) Retryable() bool { return e.retryable }
 func (e *batchError) Is(target error) bool {
 	return target == ErrOutcomeUnknown && e.summary.Unknown > 0
 }
@@ -124,7 +130,8 @@ type batch[Record, Result any] struct {
 	// that must follow it.
 	waiting  map[string][]task[Record]
 	unknown  map[string]bool
-	failures int // in a row
+	failures int  // in a row
+	hopeless bool // a record has failed that would fail again
 	stopped  error
 	summary  BatchSummary
 }
@@ -211,6 +218,7 @@ func (b *batch[Record, Result]) finish(ctx context.Context, t task[Record], resu
 	default:
 		b.summary.NotDone++
 	}
+	b.hopeless = b.hopeless || (err != nil && !mayPassLater(ctx, err))
 	if err != nil && b.stopCause(ctx) == nil {
 		b.stopped = b.reasonToStop(err)
 	}
@@ -231,11 +239,11 @@ func (b *batch[Record, Result]) reasonToStop(err error) error {
 	e, sent := errors.AsType[*Error](err)
 	switch {
 	case !sent: // malformed input says nothing of Sursa's health
-	case e.StatusCode == http.StatusUnauthorized:
+	case e.blame == blameCaller:
 		return fmt.Errorf("the API key was refused: %w", err)
-	case e.StatusCode/100 == 4 && !e.retryable && e.doubt != inheritedDoubt:
+	case e.blame == blameRecord && e.Attempts > 0:
 		b.failures = 0
-	default:
+	case e.blame == blameService:
 		if b.failures++; b.failures >= b.maxFailures {
 			return fmt.Errorf("%d calls failed in a row, the last with: %w", b.failures, err)
 		}

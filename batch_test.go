@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -60,6 +61,7 @@ func TestBatchIsCanceledAndRestarted(t *testing.T) {
 		defer cancel()
 		reported, summary, err := runBatch(ctx, t, 300, strconv.Itoa, creating(sim.Client(t)))
 		matches(t, err, context.DeadlineExceeded)
+		equal(t, "retryable", sursa.Retryable(err), true)
 		if summary.Done == 0 || summary.Unknown == 0 || summary.NotSent == 0 {
 			t.Errorf("got %v", summary)
 		}
@@ -122,6 +124,8 @@ func TestWhatStopsABatch(t *testing.T) {
 	}{
 		"rejections do not": {sursatest.FailOperation(422), "0 done, 500 not done"},
 		"a 401":             {sursatest.Status(401), "API key was refused"},
+		"a 403":             {sursatest.Status(403), "10 calls failed in a row"},
+		"a wrong route":     {sursatest.Status(404), "10 calls failed in a row"},
 		"an outage":         {sursatest.Status(503), "10 calls failed in a row"},
 		"a long rate limit": {sursatest.Status(429).WithRetryAfter("3600"), "in a row"},
 		"a redirect":        {sursatest.Status(302), "in a row"},
@@ -131,7 +135,7 @@ func TestWhatStopsABatch(t *testing.T) {
 				sim.Always(anyRequest, c.fault)
 				_, summary, err := runBatch(t.Context(), t, 500, strconv.Itoa, creating(sim.Client(t)))
 				mentions(t, err, c.cause)
-				if summary.NotDone != 500 && summary.NotDone+summary.Unknown > 18 {
+				if !strings.HasPrefix(c.cause, "0 done") && summary.NotDone+summary.Unknown > 18 {
 					t.Errorf("it ground on: %v", summary)
 				}
 			})
@@ -157,6 +161,7 @@ func TestBatchFinishesWhatItTookBeforeTheSourceFailed(t *testing.T) {
 		}
 		summary, err := sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
 		matches(t, err, errBrokenUp)
+		equal(t, "retryable", sursa.Retryable(err), false)
 		equal(t, "summary", summary, sursa.BatchSummary{Done: 2})
 		equal(t, "cards", len(sim.Cards()), 2)
 
@@ -175,6 +180,7 @@ func TestASourceThatEndsOnCancellationIsNotComplete(t *testing.T) {
 		}
 		summary, err := sursa.Batch(ctx, source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
 		matches(t, err, context.DeadlineExceeded)
+		equal(t, "retryable", sursa.Retryable(err), true)
 		equal(t, "summary", summary, sursa.BatchSummary{Done: 1})
 	})
 }
@@ -192,5 +198,42 @@ func TestBatchMemoryDoesNotGrowWithTheJob(t *testing.T) {
 	noError(t, err)
 	if heap[199_000]-heap[20_000] > 1<<19 {
 		t.Errorf("heap by record: %v", heap)
+	}
+}
+
+func TestRecordsTooLargeForAGatewayDoNotStopABatch(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		for i := 20; i < 80; i++ {
+			sim.Always(sursatest.Match{IdempotencyKey: strconv.Itoa(i)}, sursatest.Status(413))
+		}
+		_, summary, _ := runBatch(t.Context(), t, 200, strconv.Itoa, creating(sim.Client(t)))
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 140, Unknown: 60})
+		equal(t, "cards", len(sim.Cards()), 140)
+	})
+}
+
+func TestABatchIsRetryableIfARerunCanFinishIt(t *testing.T) {
+	for _, rejected := range []string{"none", "0", "39"} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.Always(sursatest.Match{IdempotencyKey: rejected}, sursatest.FailOperation(422))
+			heal := sim.Always(sursatest.Match{IdempotencyKey: "20"}, sursatest.Status(500))
+			_, _, err := runBatch(t.Context(), t, 40, strconv.Itoa, creating(sim.Client(t)))
+			heal()
+			_, _, again := runBatch(t.Context(), t, 40, strconv.Itoa, creating(sim.Client(t)))
+			equal(t, "retryable", sursa.Retryable(err), again == nil)
+			equal(t, "finished", len(sim.Cards()) == 40, rejected == "none")
+		})
+	}
+}
+
+func TestABatchOutlivesAnOutage(t *testing.T) {
+	for _, status := range []int{502, 503, 504} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.SetLatency(20 * time.Millisecond)
+			time.AfterFunc(110*time.Millisecond, func() { time.AfterFunc(4*time.Minute, sim.Always(anyRequest, sursatest.Status(status))) })
+			_, _, err := runBatch(t.Context(), t, 200, strconv.Itoa, creating(sim.Client(t)))
+			noError(t, err)
+			equal(t, "cards", len(sim.Cards()), 200)
+		})
 	}
 }

@@ -1,10 +1,8 @@
 package sursa
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 )
 
 // A CallOption configures one call. [NewClient] does not take one, since a key
@@ -56,16 +54,16 @@ func WithTicket(t Ticket) CallOption {
 	}
 }
 
-// WithCallPolicy overrides the client's policy with p's non-zero fields.
+// WithCallPolicy overrides the client's policy, and earlier options, with p's non-zero fields.
 func WithCallPolicy(p RetryPolicy) CallOption {
 	return func(s *callSettings) error {
-		s.policy = p
+		s.policy = p.over(s.policy)
 		return p.check()
 	}
 }
 
 // WithReadOnly tells [Client.Do] that a POST only reads, as search and
-// financial reports do. It runs again on a retry and is never in doubt.
+// financial reports do. It runs again on a retry and its outcome is never unknown.
 func WithReadOnly() CallOption {
 	return func(s *callSettings) error {
 		s.readOnly = true
@@ -82,52 +80,4 @@ func WithStallProbes() CallOption {
 		s.probes = true
 		return nil
 	}
-}
-
-func (s *callSettings) setKey(key string) error {
-	if err := checkKey(key); err != nil {
-		return err
-	}
-	if s.ticket.Key != "" && s.ticket.Key != key {
-		return fmt.Errorf("%w: the call was given two keys, %q and %q", ErrInvalidKey, s.ticket.Key, key)
-	}
-	s.ticket.Key = key
-	return nil
-}
-
-// newCallSettings applies opts and checks that they suit call.
-func newCallSettings(call *call, opts []CallOption) (*callSettings, error) {
-	if err := cmp.Or(checkMethod(call.method), call.target.err); err != nil {
-		return nil, err
-	}
-	s := &callSettings{}
-	for _, opt := range opts {
-		if opt == nil {
-			continue
-		}
-		if err := opt(s); err != nil {
-			return nil, err
-		}
-	}
-	if call.custom {
-		call.readOnly = s.readOnly && call.method == http.MethodPost
-		call.storesAnswer = s.probes && !s.readOnly && kindOf(call.method) == keyedWrite
-	}
-	switch kind := kindOf(call.method); {
-	case s.readOnly && !call.readOnly && kind != read:
-		return nil, errors.New("WithReadOnly is for a POST through Do, and this call writes")
-	case s.probes && !call.storesAnswer:
-		return nil, errors.New("WithStallProbes is for a POST or PATCH through Do that stores its answer")
-	case s.hasTicket && s.ticket.Key == "" && kind == keyedWrite:
-		return nil, fmt.Errorf("%w: the ticket has none", ErrInvalidKey)
-	}
-	return s, nil
-}
-
-func checkMethod(method string) error {
-	switch method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPatch, http.MethodPut, http.MethodDelete:
-		return nil
-	}
-	return fmt.Errorf("the method %.20q is not GET, HEAD, OPTIONS, POST, PATCH, PUT or DELETE", method)
 }

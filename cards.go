@@ -8,6 +8,14 @@ import (
 // CardsService is the calls on knowledge cards.
 type CardsService struct{ client *Client }
 
+var (
+	createText = endpoint{name: "cards.create_text", method: http.MethodPost, path: "/v1/cards/text", safety: storesAnswer, gives: newResource, probed: true}
+	upsertCard = endpoint{name: "cards.upsert", method: http.MethodPut, path: "/v1/cards-by-external-id/", safety: replaces, gives: resource}
+	getCard    = endpoint{name: "cards.get", method: http.MethodGet, path: "/v1/cards/", safety: onlyReads, gives: resource}
+	updateCard = endpoint{name: "cards.update", method: http.MethodPatch, path: "/v1/cards/", safety: storesAnswer, gives: resource}
+	deleteCard = endpoint{name: "cards.delete", method: http.MethodDelete, path: "/v1/cards/", safety: replaces, gives: removal}
+)
+
 // A Card is a knowledge card. Its fields are inferred; Response.Body has the
 // whole answer.
 type Card struct {
@@ -22,8 +30,7 @@ type Card struct {
 type TextCardParams struct {
 	Title        string `json:"title"`
 	BodyMarkdown string `json:"body_markdown"`
-	// Extra is further fields, sent when these params are the whole body. It
-	// cannot repeat a declared one.
+	// Extra is further fields to send. It cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -32,8 +39,7 @@ type TextCardParams struct {
 type CardUpdateParams struct {
 	Title        *string `json:"title,omitzero"`
 	BodyMarkdown *string `json:"body_markdown,omitzero"`
-	// Extra is further fields, sent when these params are the whole body. It
-	// cannot repeat a declared one.
+	// Extra is further fields to send. It cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -48,38 +54,37 @@ func (p CardUpdateParams) extraFields() (map[string]any, []string) { return p.Ex
 // job, for 24 hours under one API key. For records that are synced again and
 // again, use [CardsService.Upsert].
 func (s *CardsService) CreateText(ctx context.Context, params TextCardParams, opts ...CallOption) (*Card, error) {
-	return s.send(ctx, call{name: "cards.create_text", method: http.MethodPost, target: at("/v1/cards/text"), in: params, storesAnswer: true}, opts)
+	return cardFrom(s.client.invoke(ctx, createText, call{in: params, opts: opts}))
 }
 
 // Upsert sets the content of the card known by externalID, new or not, with PUT
 // /v1/cards-by-external-id/{external_id}. It needs no key, and is safe to repeat
 // on any day under any API key. Its body is inferred to be a text card's.
 func (s *CardsService) Upsert(ctx context.Context, externalID string, params TextCardParams, opts ...CallOption) (*Card, error) {
-	return s.send(ctx, call{name: "cards.upsert", method: http.MethodPut, target: atID("/v1/cards-by-external-id/", externalID), in: params}, opts)
+	return cardFrom(s.client.invoke(ctx, upsertCard, call{id: externalID, in: params, opts: opts}))
 }
 
 // Get reads a card with GET /v1/cards/{id}, which is inferred.
 func (s *CardsService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
-	return s.send(ctx, call{name: "cards.get", method: http.MethodGet, target: atID("/v1/cards/", id)}, opts)
+	return cardFrom(s.client.invoke(ctx, getCard, call{id: id, opts: opts}))
 }
 
 // Update changes a card, once, with PATCH /v1/cards/{id}, which is inferred.
 func (s *CardsService) Update(ctx context.Context, id string, params CardUpdateParams, opts ...CallOption) (*Card, error) {
-	return s.send(ctx, call{name: "cards.update", method: http.MethodPatch, target: atID("/v1/cards/", id), in: params}, opts)
+	return cardFrom(s.client.invoke(ctx, updateCard, call{id: id, in: params, opts: opts}))
 }
 
-// Delete removes a card with DELETE /v1/cards/{id}, which is inferred. A 404
-// is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
+// Delete removes a card with DELETE /v1/cards/{id}, which is inferred. Sursa's
+// 404 is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
 func (s *CardsService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	_, err := s.client.send(ctx, call{name: "cards.delete", method: http.MethodDelete, target: atID("/v1/cards/", id), goneIsDone: true}, opts)
+	_, err := s.client.invoke(ctx, deleteCard, call{id: id, opts: opts})
 	return err
 }
 
-func (s *CardsService) send(ctx context.Context, call call, opts []CallOption) (card *Card, err error) {
-	card = &Card{}
-	call.accept = decodeResource(card)
-	if card.Response, err = s.client.send(ctx, call, opts); err != nil {
+func cardFrom(res result, err error) (*Card, error) {
+	if err != nil {
 		return nil, err
 	}
-	return card, nil
+	r := res.resource()
+	return &Card{ID: r.ID, ExternalID: r.ExternalID, Title: r.Title, BodyMarkdown: r.BodyMarkdown, Response: res.response()}, nil
 }

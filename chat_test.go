@@ -118,19 +118,25 @@ func TestChatEndings(t *testing.T) {
 		events, cause string
 		attempts      int
 	}{
-		"resumed":                 {inTurn(broken, streamOf("data: a\n\n", errBrokenUp), streamOf(abc, nil)), "a|b|c", "", 0},
-		"ends inside an event":    {inTurn(streamOf(ab+"data: c\n", nil), streamOf(abc, nil)), "a|b|c", "", 0},
-		"a break that wraps EOF":  {inTurn(streamOf(ab, fmt.Errorf("tunnel: %w", io.EOF)), streamOf(abc, nil)), "a|b|c", "", 0},
-		"an id alone is no event": {inTurn(streamOf("id: 1\n\n"+ab, errBrokenUp), streamOf(ab+"data:\n\n", nil)), "a|b|", "", 0},
-		"ends with a comment":     {streamOf(ab+": bye", nil), "a|b", "", 0},
-		"always breaks":           {broken, "a|b", errBrokenUp.Error(), 12},
-		"comes back different":    {inTurn(broken, streamOf("data: x\n\ndata: b\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
-		"comes back reordered":    {inTurn(broken, streamOf("data: b\n\ndata: a\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
-		"comes back retyped":      {inTurn(broken, streamOf("event: e\n"+abc, nil)), "a|b", "differs", 2},
-		"comes back short":        {inTurn(broken, streamOf("data: a\n\n", nil)), "a|b", "ended after 1 of the 2", 2},
-		"the resume is rejected":  {inTurn(broken, answering(400, "")), "a|b", "400", 2},
-		"an event is too large":   {streamOf(ab+"data: "+strings.Repeat("x", 4<<20), nil), "a|b", "4 MiB", 1},
-		"another content type":    {answering(200, "{}", "Content-Type", "application/json"), "", "application/json", 1},
+		"resumed":                  {inTurn(broken, streamOf("data: a\n\n", errBrokenUp), streamOf(abc, nil)), "a|b|c", "", 0},
+		"ends inside an event":     {inTurn(streamOf(ab+"data: c\n", nil), streamOf(abc, nil)), "a|b|c", "", 0},
+		"a break that wraps EOF":   {inTurn(streamOf(ab, fmt.Errorf("tunnel: %w", io.EOF)), streamOf(abc, nil)), "a|b|c", "", 0},
+		"an id alone is no event":  {inTurn(streamOf("id: 1\n\n"+ab, errBrokenUp), streamOf(ab+"data:\n\n", nil)), "a|b|", "", 0},
+		"an id with empty data":    {streamOf("id: 2\ndata:\n\ndata\n\n"+ab, nil), "||a|b", "", 0},
+		"a name alone is no event": {inTurn(streamOf("event: ping\n\n"+ab, errBrokenUp), streamOf(abc, nil)), "a|b|c", "", 0},
+		"one space is dropped":     {streamOf("data:  a\n\ndata:b\nretry: 1\nother: x\n\n", nil), " a|b", "", 0},
+		"bad UTF-8 is replaced":    {streamOf("data: a\xff\n\n", nil), "a\uFFFD", "", 0},
+		"no event":                 {streamOf(": hello\n\n", nil), "", "no event", 1},
+		"many lines are too large": {streamOf(ab+strings.Repeat("data: xxxxxxx\n", 1<<20), nil), "a|b", "4 MiB", 1},
+		"ends with a comment":      {streamOf(ab+": bye", nil), "a|b", "", 0},
+		"always breaks":            {broken, "a|b", errBrokenUp.Error(), 12},
+		"comes back different":     {inTurn(broken, streamOf("data: x\n\ndata: b\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
+		"comes back reordered":     {inTurn(broken, streamOf("data: b\n\ndata: a\n\ndata: c\n\n", nil)), "a|b", "differs", 2},
+		"comes back retyped":       {inTurn(broken, streamOf("event: e\n"+abc, nil)), "a|b", "differs", 2},
+		"comes back short":         {inTurn(broken, streamOf("data: a\n\n", nil)), "a|b", "ended after 1 of the 2", 2},
+		"the resume is rejected":   {inTurn(broken, answering(400, "")), "a|b", "400", 2},
+		"an event is too large":    {streamOf(ab+"data: "+strings.Repeat("x", 4<<20), nil), "a|b", "4 MiB", 1},
+		"another content type":     {answering(200, "{}", "Content-Type", "application/json"), "", "application/json", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -145,7 +151,7 @@ func TestChatEndings(t *testing.T) {
 				equal(t, "attempts", e.Attempts, c.attempts)
 				equal(t, "result", result(err), unknown)
 				equal(t, "has the request_id", e.IdempotencyKey != "", true)
-				if c.events == "" {
+				if c.cause == "application/json" {
 					equal(t, "body", string(e.Body), "{}")
 				}
 			})

@@ -1,29 +1,32 @@
 package sursa
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
+	"reflect"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // A Client calls the Sursa API. It is safe for concurrent use. Make one and
-// share it: it holds the connection pool and what it has learnt of Sursa's speed.
+// share it: it holds the connection pool, what it has learnt of Sursa's speed,
+// and which writes may still be on their way.
 type Client struct {
 	Cards    *CardsService
 	Webhooks *WebhooksService
 	Catalog  *CatalogService
 	Chat     *ChatService
 
-	baseURL       url.URL
-	authorization func() string // a func, so that no way of printing a Client shows it
-	credential    string
-	base          http.RoundTripper
-	policy        RetryPolicy
-	observers     []Observer
-	prober        *prober
+	baseURL url.URL
+	apiKey  apiKey
+	policy  RetryPolicy
+	fence   *fence
+	loop    *loop
 }
 
 // Response describes the answer to a call.
@@ -36,6 +39,11 @@ type Response struct {
 	// Replayed is set if Sursa repeated a stored answer. The work may have been
 	// done by an earlier attempt of this same call.
 	Replayed bool
+	// LateUntil is set if Sursa never answered one of the attempts at this PUT or
+	// DELETE, or the outcome of this PATCH is unknown. That attempt may arrive
+	// until then. This client holds other writes to the card or webhook back
+	// meanwhile, but another process would not know to.
+	LateUntil time.Time `json:",omitzero"`
 	// Header and Body never marshal, since they can hold secrets.
 	Header http.Header `json:"-"`
 	Body   []byte      `json:"-"`
@@ -50,7 +58,7 @@ func NewClient(opts ...Option) (*Client, error) {
 			opt(&s)
 		}
 	}
-	c := &Client{prober: newProber()}
+	c := &Client{fence: &fence{}}
 	if err := s.applyTo(c); err != nil {
 		return nil, fmt.Errorf("sursa: %w", err)
 	}
@@ -66,126 +74,46 @@ func (c Client) GoString() string { return c.String() }
 
 // CloseIdleConnections closes the connections that no call is using.
 func (c *Client) CloseIdleConnections() {
-	(&Transport{Base: c.base}).CloseIdleConnections()
+	(&http.Client{Transport: c.loop.base}).CloseIdleConnections()
 }
 
 // Do calls any endpoint. path is escaped, starts with "/" and may have a
 // query. in is sent as JSON and the answer is decoded into out, both as
-// encoding/json would; either may be nil.
+// encoding/json would; either may be nil. A web page in place of an answer is an error.
 //
 // A POST or PATCH gets a key and is retried under it. It is inferred that
 // every such endpoint stores its answer or is safe to repeat; for one that is
 // neither, set MaxAttempts to 1 with [WithCallPolicy]. See also [WithReadOnly].
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) (*Response, error) {
-	return c.do(ctx, call{name: "do", method: strings.ToUpper(method), target: parseTarget(path), in: in, custom: true}, out, opts)
+	method = strings.ToUpper(method)
+	e := endpoint{name: "do", method: method, safety: safetyOf(method), gives: callersJSON}
+	if !slices.Contains([]string{"GET", "HEAD", "OPTIONS", "POST", "PATCH", "PUT", "DELETE"}, method) {
+		return nil, e.refuse(fmt.Errorf("the method %.20q is not GET, HEAD, OPTIONS, POST, PATCH, PUT or DELETE", method))
+	}
+	return c.invokeInto(ctx, e, call{id: path, in: in, opts: opts}, out)
 }
 
-func (c *Client) do(ctx context.Context, call call, out any, opts []CallOption) (*Response, error) {
-	var err error
-	if call.accept, err = decodeCallers(out); err != nil {
-		return nil, call.refuse(err)
+// invokeInto decodes the answer into a type of the caller's.
+func (c *Client) invokeInto(ctx context.Context, e endpoint, given call, out any) (*Response, error) {
+	if out != nil {
+		if v := reflect.ValueOf(out); v.Kind() != reflect.Pointer || v.IsNil() {
+			return nil, e.refuse(fmt.Errorf("out must be nil or a pointer to decode into, and is a %T that is not", out))
+		}
+		given.consume = func(a *answer) error { return unusable(wire.Decode(a.body, out)) }
 	}
-	resp, err := c.send(ctx, call, opts)
+	res, err := c.invoke(ctx, e, given)
 	if err != nil {
 		return nil, err
 	}
-	return &resp, nil
+	return new(res.response()), nil
 }
 
-// A call is what a method asks the client to send.
-type call struct {
-	name, method string
-	target       target
-	in           any
-	accept       func(*operation, *answer) error
-
-	custom       bool // through Do, so the caller may say what the endpoint does
-	readOnly     bool
-	storesAnswer bool // a second copy in flight is harmless
-	goneIsDone   bool
-}
-
-func (call *call) refuse(err error) error {
-	return fmt.Errorf("sursa: %s: nothing was sent: %w", call.name, err)
-}
-
-func (c *Client) send(ctx context.Context, call call, opts []CallOption) (Response, error) {
-	s, err := newCallSettings(&call, opts)
+// invoke is the way of every call. The steps that follow are fence.go, retry.go,
+// probe.go and attempt.go, with outcome.go to say what each answer means.
+func (c *Client) invoke(ctx context.Context, e endpoint, given call) (result, error) {
+	r, err := c.prepare(e, given)
 	if err != nil {
-		return Response{}, call.refuse(err)
+		return result{}, e.refuse(err)
 	}
-	body, err := encodeBody(call.in)
-	if err != nil {
-		return Response{}, call.refuse(err)
-	}
-	op := c.newOperation(&call, s)
-	if body != nil {
-		op.setJSONBody(body)
-	}
-	if failure := op.run(ctx); failure != nil {
-		return Response{}, failure
-	}
-	return op.response(), nil
-}
-
-// newOperation fixes the key that every attempt will carry.
-func (c *Client) newOperation(call *call, s *callSettings) *operation {
-	op := &operation{
-		name:       call.name,
-		kind:       kindOf(call.method),
-		ticket:     c.NewTicket(s.ticket.Key),
-		credential: c.credential,
-		base:       c.base,
-		policy:     s.policy.over(c.policy),
-		observers:  c.observers,
-		goneIsDone: call.goneIsDone,
-		accept:     call.accept,
-	}
-	op.ticket.Credential = cmp.Or(s.ticket.Credential, c.credential)
-	if !s.ticket.FirstAttemptAt.IsZero() {
-		op.ticket.FirstAttemptAt = s.ticket.FirstAttemptAt
-	}
-	if op.kind == keyedWrite && op.ticket.Key == "" {
-		op.ticket.Key = NewKey()
-	}
-	if call.readOnly {
-		op.kind = read
-	}
-	if (op.kind != read && s.hasTicket) || (op.kind == keyedWrite && s.ticket.Key != "") {
-		op.doubt = inheritedDoubt
-	}
-	if call.storesAnswer && !op.policy.DisableProbes && op.policy.MaxAttempts > 1 {
-		op.prober = c.prober
-	}
-
-	header := http.Header{
-		"Authorization": {c.authorization()},
-		"Accept":        {"application/json"},
-		"User-Agent":    {"sursa-go"},
-		// With no value this is not sent, but still lets net/http resend on a
-		// dead pooled connection without using up our attempts.
-		headerKey: nil,
-	}
-	if op.ticket.Key != "" {
-		header[headerKey] = []string{op.ticket.Key}
-	}
-	op.request = &http.Request{
-		Method: call.method, URL: call.target.under(c.baseURL), Host: c.baseURL.Host, Header: header,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-	}
-	return op
-}
-
-func (op *operation) setJSONBody(body []byte) {
-	op.request.Header["Content-Type"] = []string{"application/json"}
-	setBody(op.request, body)
-}
-
-func (op *operation) response() Response {
-	r := Response{Attempts: op.attempts, IdempotencyKey: op.ticket.Key}
-	if a := op.last; a != nil {
-		r.StatusCode, r.RequestID, r.Replayed = a.status(), a.requestID(), a.replayed()
-		r.Header, r.Body = a.response.Header, a.body
-	}
-	return r
+	return c.loop.observers.finish(ctx, c.inOrder(ctx, r))
 }

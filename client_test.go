@@ -84,40 +84,6 @@ func TestCommitThen500MakesADuplicate(t *testing.T) {
 	})
 }
 
-func TestAnyObjectOrNoContentIsDone(t *testing.T) {
-	for body, wantID := range map[string]string{
-		`{"id":"a","id":"b"}`: "b",
-		`{"id":123456789012345678901234567890,"title":{"en":"t"},"events":[{}]}`: "123456789012345678901234567890",
-		"{\"id\":null,\"title\":\"\xff\",\"events\":7}":                          "",
-		`{"data":{"id":"a"}}`: "",
-		"":                    "",
-	} {
-		client := stubClient(t, answering(201, body))
-		card, err := client.Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		equal(t, "id", card.ID, wantID)
-		equal(t, "raw body", string(card.Response.Body), body)
-		hook, err := client.Webhooks.Create(t.Context(), hookParams)
-		noError(t, err)
-		equal(t, "id", hook.ID, wantID)
-	}
-}
-
-func FuzzCardTextReadsAsInEncodingJSON(f *testing.F) {
-	for _, seed := range []string{``, `a\n\n\"b\"\\u0041\/`, `\ud83d\ude00 \ud83d x \ude00\ud83d\n\ud83d`, "\xff\xe6\\n\x97日本"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, escaped string) {
-		var want string
-		if json.Unmarshal([]byte(`"`+escaped+`"`), &want) != nil {
-			return
-		}
-		card, err := stubClient(t, answering(200, `{"title":"`+escaped+`"}`)).Cards.Get(t.Context(), "a")
-		noError(t, err)
-		equal(t, "title", card.Title, want)
-	})
-}
-
 func TestDoDecodesAsEncodingJSONWould(t *testing.T) {
 	type report struct {
 		Total  json.Number

@@ -1,14 +1,15 @@
 package sursa
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Sentinels, for [errors.Is]. One error can match several.
@@ -23,48 +24,89 @@ var (
 	ErrIdempotencyInProgress = errors.New("the request is still in progress")
 	// ErrInvalidKey means that a key cannot be sent exactly as it was given.
 	ErrInvalidKey = errors.New("invalid idempotency key")
-	// ErrKeyExpired means that a request was held back because its key is
-	// about 24 hours old, or older.
+	// ErrKeyExpired means that a request was not sent, because its key may be too
+	// old to prevent a duplicate.
 	ErrKeyExpired = errors.New("the idempotency key may have expired, since Sursa keeps one for 24 hours")
-	// ErrCredentialChanged means that a request was held back because its
-	// ticket was made under another API key.
-	ErrCredentialChanged = errors.New("the ticket was made under another API key, and Sursa keeps their idempotency keys apart")
-	// ErrNotFound means that Sursa answered 404.
+	// ErrCredentialChanged means that a request was not sent, because its key or
+	// its ledger was first used with another API key.
+	ErrCredentialChanged = errors.New("it was first used with another API key, and Sursa keeps the idempotency keys of two API keys apart")
+	// ErrNotFound means that Sursa itself answered 404. A gateway's 404 does not match.
 	ErrNotFound = errors.New("not found")
 )
 
-// Error is the error of every call that got as far as trying to send. Input
-// that is refused as malformed gives a plain error, and nothing is sent.
+// Error is the error of every call whose input was accepted. Input that is
+// refused as malformed gives a plain error, and nothing is sent.
 type Error struct {
-	// Response is the last answer, if there was one. Its key and count of
-	// attempts are always set.
+	// Response is the last answer, if there was one. Its count of attempts is
+	// always set, and so is its key if the call had one.
 	Response
+	// Method is the request's, such as "PUT".
+	Method string
 	// Code and Message are from the answer's body, whose shape is inferred.
 	Code, Message string
-	// RetryAfter is the wait that the last answer asked for, if any.
+	// RetryAfter is how long to wait before repeating the call, if that is known.
 	RetryAfter time.Duration
 	// Err is the cause, if it was anything but the answer's status.
 	Err error `json:"-"`
 
-	operation  string
-	cause      string // Err's text, less secrets
-	kind       kind
-	doubt      doubt
-	ticket     Ticket
-	retryable  bool
-	inProgress bool
+	unknown, retryable bool
+	operation          string
+	cause              string // Err's text, less secrets
+	advice             string
+	ticket             Ticket
+	blame              blame
+	inProgress         bool
+	fromGateway        bool
+}
+
+var dottedCode = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
+
+func newError(res *result) *Error {
+	r := res.request
+	e := &Error{
+		Response: res.response(), Method: r.method, RetryAfter: res.retryAfter, Err: res.cause,
+		unknown: res.known.unknown(), retryable: res.retryable(), operation: r.name, advice: advise(res), ticket: r.ticketAfter(res.cause), blame: blameFor(res.reason, res.last),
+	}
+	if res.cause != nil {
+		e.cause = r.redact(res.cause.Error())
+	}
+	if a := res.last; a != nil {
+		e.Code, e.Message, e.inProgress, e.fromGateway = a.problem.Code, r.redact(a.problem.Message), a.problem.InProgress, !a.fromSursa()
+		if !dottedCode.MatchString(e.Code) { // callers compare those, so they stay whole
+			e.Code = r.redact(e.Code)
+		}
+	}
+	return e
+}
+
+func (r *request) redact(text string) string {
+	return wire.Redact(text, r.template.URL.RawQuery, []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")})
 }
 
 // Retryable reports whether the same call, with the same key or ticket, may
-// succeed later. It says nothing of whether the write took effect.
+// succeed or find out the result later. It says nothing of whether the write took
+// effect. Of a job's error, it reports whether running the job again can finish it.
 func Retryable(err error) bool {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.retryable
+	if e, ok := errors.AsType[interface {
+		error
+		Retryable() bool
+	}](err); ok {
+		return e.Retryable()
 	}
 	return errors.Is(err, ErrNotSent)
 }
 
+// Retryable is what the function [Retryable] reports.
+func (e *Error) Retryable() bool { return e.retryable }
+
+// Timeout reports whether time ran out, as a net.Error does.
+func (e *Error) Timeout() bool {
+	return errors.Is(e.Err, errTimeout) || errors.Is(e.Err, context.DeadlineExceeded)
+}
+
 // Ticket returns the ticket with which the same call can be made again safely.
+// If the call had a key of the caller's with no date, the key may be of any age,
+// and the ticket is good for ten minutes.
 func (e *Error) Ticket() Ticket { return e.ticket }
 
 // Unwrap returns the cause.
@@ -74,25 +116,25 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrOutcomeUnknown:
-		return e.doubt != noDoubt
+		return e.unknown
 	case ErrIdempotencyMismatch:
-		return e.Code == codeMismatch
+		return e.Code == wire.CodeMismatch
 	case ErrIdempotencyInProgress:
 		return e.inProgress
 	case ErrInvalidKey:
-		return e.Code == codeInvalidKey
+		return e.Code == wire.CodeInvalidKey
 	case ErrNotFound:
-		return e.StatusCode == http.StatusNotFound
+		return e.StatusCode == http.StatusNotFound && !e.fromGateway
 	}
 	return false
 }
 
-// Error gives the cause, the state of the write and advice, on one line.
+// Error says what happened, whether the write took effect and what to do next, on one line.
 func (e *Error) Error() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "sursa: %s: ", e.operation)
 	if e.cause != "" {
-		b.WriteString(printable(e.cause))
+		b.WriteString(wire.Printable(e.cause))
 		if e.StatusCode != 0 {
 			b.WriteString("; the last answer was ")
 		}
@@ -102,99 +144,21 @@ func (e *Error) Error() string {
 	}
 	for _, said := range []string{e.Code, e.Message} {
 		if said != "" {
-			b.WriteString(": " + printable(said))
+			b.WriteString(": " + wire.Printable(said))
 		}
 	}
-	if advice := e.advice(); advice != "" {
-		b.WriteString("; " + advice)
+	if e.advice != "" {
+		b.WriteString("; " + e.advice)
 	}
 	fmt.Fprintf(&b, " (attempts: %d", e.Attempts)
 	if e.IdempotencyKey != "" {
 		b.WriteString(", key: " + e.IdempotencyKey)
 	}
 	if e.RequestID != "" {
-		b.WriteString(", request id: " + printable(e.RequestID))
+		b.WriteString(", request id: " + wire.Printable(e.RequestID))
 	}
 	if e.RetryAfter > 0 {
 		b.WriteString(", retry after: " + e.RetryAfter.String())
 	}
 	return b.String() + ")"
-}
-
-func (e *Error) advice() string {
-	const mismatch = "an earlier body under this key may have been applied; use Upsert for edits, and a new key only after a recorded rejection"
-	settle := "repeat the call with this error's Ticket to settle it"
-	if e.kind == replacing { // Sursa stores no rejection that could
-		settle = "it is safe to repeat with this error's Ticket, but only a success settles it"
-	}
-	switch {
-	case e.kind == read:
-		return ""
-	case errors.Is(e.Err, ErrKeyExpired), errors.Is(e.Err, ErrCredentialChanged):
-		return "outcome unknown: not sent again, as that could make a duplicate; check in Sursa whether it took effect"
-	case e.doubt == noDoubt && e.Code == codeMismatch:
-		return "this body was not applied, but " + mismatch
-	case e.Code == codeMismatch:
-		return "outcome unknown: " + mismatch
-	case e.doubt == noDoubt:
-		return "the write was not applied"
-	case e.kind == keylessWrite:
-		return "outcome unknown: the request may have taken effect, and has no Idempotency-Key to make a repeat safe"
-	case e.doubt == inheritedDoubt:
-		return "outcome unknown: this call did not apply the write, but an earlier call or run may have; " + settle
-	}
-	return "outcome unknown: this call may have taken effect; " + settle
-}
-
-// printable keeps text from the network short, on one line and free of
-// terminal escapes.
-func printable(text string) string {
-	const limit = 400
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	quoted := strconv.Quote(text)
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
-
-var dottedCode = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
-
-func (op *operation) failure(cause error, retryable bool) *Error {
-	e := &Error{
-		Response:  op.response(),
-		Err:       cause,
-		operation: op.name,
-		kind:      op.kind,
-		doubt:     op.doubt,
-		ticket:    op.ticket,
-		retryable: retryable,
-	}
-	if cause != nil {
-		e.cause = redact(op.request, cause.Error())
-	}
-	if a := op.last; a != nil {
-		e.Code, e.Message = a.problem.code, redact(op.request, a.problem.message)
-		if !dottedCode.MatchString(e.Code) { // callers compare those, so they stay whole
-			e.Code = redact(op.request, e.Code)
-		}
-		e.RetryAfter, e.inProgress = a.retryAfter, a.problem.inProgress
-	}
-	return e
-}
-
-// redact removes req's API key and query from text, since servers and base
-// transports quote them back.
-func redact(req *http.Request, text string) string {
-	secrets := []string{strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "), req.URL.RawQuery}
-	for pair := range strings.SplitSeq(req.URL.RawQuery, "&") {
-		_, escaped, _ := strings.Cut(pair, "=")
-		plain, _ := url.QueryUnescape(escaped)
-		secrets = append(secrets, escaped, plain)
-	}
-	for _, secret := range secrets {
-		if len(secret) >= 6 { // anything shorter would blot out ordinary words
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	return text
 }

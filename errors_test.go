@@ -19,13 +19,14 @@ import (
 
 func TestTheErrorKeepsTheLastAnswer(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		sim.Always(anyRequest, sursatest.Status(503))
-		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithIdempotencyKey("my-key"))
+		sim.Always(anyRequest, sursatest.FailOperation(503))
+		client := sim.Client(t)
+		_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(client.NewTicket("my-key")))
 		e := asError(t, err)
 		equal(t, "fields", fmt.Sprintln(e.StatusCode, e.Code, e.RequestID, e.IdempotencyKey, e.Attempts), "503 sursatest.fault req_12 my-key 12\n")
 		equal(t, "body", bytes.Contains(e.Body, []byte(e.Message)), true)
 		equal(t, "text", err.Error(), "sursa: cards.create_text: 503 Service Unavailable: sursatest.fault: a simulated Service Unavailable; "+
-			"outcome unknown: this call may have taken effect; repeat the call with this error's Ticket to settle it "+
+			"outcome unknown: the write may have taken effect; repeat the call with this error's Ticket "+
 			"(attempts: 12, key: my-key, request id: req_12)")
 	})
 }
@@ -35,6 +36,7 @@ func TestErrorBodies(t *testing.T) {
 		`{"error":{"code":"a.b","message":"m"}}`: {"a.b", "m"},
 		`{"code":"a.b","message":"m"}`:           {"a.b", "m"},
 		`{"code":"a.b","detail":"m"}`:            {"a.b", "m"},
+		`{"title":"m"}`:                          {"", "m"},
 		`{"error":"a.b"}`:                        {"a.b", ""},
 		`{"error":"it went wrong"}`:              {"", "it went wrong"},
 		`{"code":400,"detail":[{}]}`:             {},

@@ -45,7 +45,7 @@ func ExampleCardsService_CreateText() {
 
 // Upsert is for records that are synced again and again.
 func ExampleCardsService_Upsert() {
-	sim, client := simulate(sursatest.DropAfterCommit())
+	sim, client := simulate(sursatest.CutBody())
 	defer sim.Close()
 
 	for _, text := range []string{"Within 14 days.", "Within 30 days."} {

@@ -2,8 +2,6 @@ package sursa_test
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -38,31 +36,6 @@ func TestGoldenTicket(t *testing.T) {
 		var read sursa.Ticket
 		noError(t, json.Unmarshal([]byte(stored), &read))
 		equal(t, "ticket read back", read, client.NewTicket("k"))
-	})
-}
-
-// CreateText has a faster encoder than Do's, which must not show.
-func FuzzCardBytesAreTheLibrarys(f *testing.F) {
-	var ascii []byte
-	for c := range byte(128) {
-		ascii = append(ascii, c)
-	}
-	f.Add(string(ascii), "é 日 😀 \u2028 \uFFFD")
-	f.Add("t", "caf\xe9")
-	f.Fuzz(func(t *testing.T, title, body string) {
-		var sent []string
-		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
-			body, _ := io.ReadAll(r.Body)
-			sent = append(sent, string(body))
-			return answering(200, "")(r)
-		})
-		params := sursa.TextCardParams{Title: title, BodyMarkdown: body}
-		_, fastErr := client.Cards.CreateText(t.Context(), params)
-		_, libraryErr := client.Do(t.Context(), "POST", "/x", &params, nil)
-		equal(t, "refused", fastErr != nil, libraryErr != nil)
-		if len(sent) == 2 {
-			equal(t, "body", sent[0], sent[1])
-		}
 	})
 }
 
@@ -121,4 +94,23 @@ func TestGoldenRequestBytes(t *testing.T) {
 			equal(t, "Content-Type", requests[i].Header.Get("Content-Type"), "application/json")
 		}
 	})
+}
+
+func TestExtraIsSentAtAnyDepth(t *testing.T) {
+	params := sursa.TextCardParams{Title: "t", Extra: map[string]any{"x": 1}}
+	type embedding struct {
+		*sursa.TextCardParams
+		N int
+	}
+	const card = `{"title":"t","body_markdown":"","x":1}`
+	for want, in := range map[string]any{
+		`{"cards":[` + card + `,` + card + `,null]}`:             map[string]any{"cards": []any{params, &params, (*sursa.TextCardParams)(nil)}},
+		`[{"title":"t","body_markdown":"","N":0,"x":1},{"N":0}]`: []embedding{{&params, 0}, {}},
+		`{"card":` + card + `}`:                                  sursa.CardUpdateParams{Extra: map[string]any{"card": params}},
+	} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			_, _ = sim.Client(t).Do(t.Context(), "POST", "/x", in, nil)
+			equal(t, "body", string(sim.Requests()[0].Body), want)
+		})
+	}
 }

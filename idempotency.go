@@ -1,23 +1,33 @@
 package sursa
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 const (
 	maxKeyBytes = 255
 	// Sursa keeps a key for 24 hours. The margin is for clocks that differ and
 	// for a request that is slow to arrive.
-	safeKeyAge = 24*time.Hour - 10*time.Minute
+	safeKeyAge   = 24*time.Hour - 10*time.Minute
+	maxClockSkew = 5 * time.Minute
+	// undatedTicketLife is how long an error's ticket is good for if its key's age is unknown.
+	undatedTicketLife = 10 * time.Minute
 )
+
+var errAPIKeySwapped = fmt.Errorf("%w: the base transport changed the Authorization header between two attempts", ErrCredentialChanged)
 
 // NewKey returns a random idempotency key, a version 4 UUID.
 func NewKey() string {
@@ -47,15 +57,19 @@ func DeriveKey(parts ...string) (string, error) {
 		}
 		joined = append(joined, url.QueryEscape(part)...)
 	}
-	if len(joined) > maxKeyBytes {
-		// QueryEscape never leaves a '#', so this cannot equal a short key.
-		sum := sha256.Sum256(joined)
-		joined = hex.AppendEncode(append(joined[:190], '#'), sum[:])
-	}
-	return string(joined), nil
+	return shorten(joined), nil
 }
 
-func checkKey(key string) error {
+func shorten(key []byte) string {
+	if len(key) > maxKeyBytes {
+		// QueryEscape never leaves a '#', so this cannot equal a short key.
+		sum := sha256.Sum256(key)
+		key = hex.AppendEncode(append(key[:190], '#'), sum[:])
+	}
+	return string(key)
+}
+
+func checkKeyText(key string) error {
 	switch bad := strings.IndexFunc(key, func(r rune) bool { return r < ' ' || r > '~' }); {
 	case key == "":
 		return fmt.Errorf("%w: it is empty", ErrInvalidKey)
@@ -85,27 +99,100 @@ type Ticket struct {
 // NewTicket returns a ticket for key, dated now. Save it before the first
 // send and never make it again: a new one would hide the key's age.
 func (c *Client) NewTicket(key string) Ticket {
-	// UTC also drops the monotonic reading, which stops while a machine sleeps.
-	return Ticket{Key: key, FirstAttemptAt: time.Now().UTC(), Credential: c.credential}
+	return Ticket{Key: key, FirstAttemptAt: time.Now().UTC(), Credential: c.apiKey.credential}
 }
 
 // CheckTicket returns [ErrCredentialChanged] or [ErrKeyExpired] if c would now
 // refuse a POST or PATCH with t, so that a job can stop before its first record.
-func (c *Client) CheckTicket(t Ticket) error {
-	return t.check(c.credential)
-}
+func (c *Client) CheckTicket(t Ticket) error { return t.check(c.apiKey.credential) }
 
 func (t Ticket) check(credential string) error {
-	switch {
+	// UTC drops the monotonic reading, which stops while a machine sleeps.
+	dated := t.FirstAttemptAt.UTC()
+	switch age := time.Since(dated); {
 	case t.Credential != "" && t.Credential != credential:
 		return ErrCredentialChanged
-	case !t.FirstAttemptAt.IsZero() && time.Since(t.FirstAttemptAt) >= safeKeyAge:
-		return fmt.Errorf("%w (first sent %s)", ErrKeyExpired, t.FirstAttemptAt.UTC().Format(time.RFC3339))
+	case dated.IsZero():
+	case age >= safeKeyAge:
+		return fmt.Errorf("%w (it is dated %s)", ErrKeyExpired, dated.Format(time.RFC3339))
+	case age < -maxClockSkew:
+		return fmt.Errorf("%w (it is dated %s, in the future, so its age is unknown)", ErrKeyExpired, dated.Format(time.RFC3339))
 	}
 	return nil
 }
 
-func fingerprint(apiKey string) string {
-	sum := sha256.Sum256([]byte("sursa-go credential:" + apiKey))
-	return hex.EncodeToString(sum[:16])
+// A key is a call's idempotency key, with what is known of its past.
+type key struct {
+	Ticket
+	known   knowledge // before this call
+	undated bool      // it may be older than its ticket says
+}
+
+// chooseKey fixes the key that every attempt will carry. A chat's comes out of its body.
+func chooseKey(e endpoint, s *callSettings, body []byte) (k key, rest []byte, err error) {
+	if e.safety == byRequestID {
+		var requestID string
+		if body, requestID, err = wire.CutRequestID(body); err != nil {
+			return k, nil, err
+		} else if requestID != "" {
+			if err := s.setKey(requestID); err != nil {
+				return k, nil, fmt.Errorf("the body's request_id: %w", err)
+			}
+		}
+	}
+	k.Ticket = s.ticket
+	needsKey := e.method == http.MethodPost || e.method == http.MethodPatch
+	switch {
+	case s.hasTicket && k.Key == "" && needsKey:
+		return k, nil, fmt.Errorf("%w: the ticket has none", ErrInvalidKey)
+	case s.hasTicket && e.safety != onlyReads:
+		k.known = perhapsByEarlierCall
+	case k.Key != "" && e.keyed():
+		k.known = perhapsByEarlierRun
+	case k.Key == "" && needsKey && e.safety != unrepeatable:
+		k.Key = NewKey()
+	}
+	if k.FirstAttemptAt.IsZero() {
+		k.FirstAttemptAt, k.undated = time.Now().UTC(), k.known != neverRan && e.keyed()
+	}
+	return k, body, nil
+}
+
+func (s *callSettings) setKey(key string) error {
+	if err := checkKeyText(key); err != nil {
+		return err
+	}
+	if s.ticket.Key != "" && s.ticket.Key != key {
+		return fmt.Errorf("%w: the call was given two keys, %q and %q", ErrInvalidKey, s.ticket.Key, key)
+	}
+	s.ticket.Key = key
+	return nil
+}
+
+// checkKey says why a copy that left now could make a duplicate.
+func (r *request) checkKey() error {
+	if !r.keyed() {
+		return nil
+	}
+	return r.key.check(r.apiKey.credential)
+}
+
+func isKeyUnsafe(err error) bool {
+	if _, another := errors.AsType[*Error](err); another || err == nil {
+		return false // another call's error, as the cause of a context's end
+	}
+	return errors.Is(err, ErrKeyExpired) || errors.Is(err, ErrCredentialChanged)
+}
+
+// ticketAfter returns the ticket for repeating a call that has failed with cause.
+func (r *request) ticketAfter(cause error) Ticket {
+	t := r.key.Ticket
+	t.Credential = cmp.Or(t.Credential, r.apiKey.credential)
+	if errors.Is(cause, errAPIKeySwapped) {
+		t.Credential = "several" // which no API key matches
+	}
+	if oldest := time.Now().UTC().Add(undatedTicketLife - safeKeyAge); r.key.undated && oldest.Before(t.FirstAttemptAt) {
+		t.FirstAttemptAt = oldest
+	}
+	return t
 }

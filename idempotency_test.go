@@ -63,7 +63,6 @@ func TestAMismatchIsOneRequestAndNoNewKey(t *testing.T) {
 		noError(t, err)
 		_, err = client.Cards.CreateText(t.Context(), sursa.TextCardParams{Title: "Edited"}, key)
 		matches(t, err, sursa.ErrIdempotencyMismatch)
-		mentions(t, err, "use Upsert for edits")
 		equal(t, "result", result(err), notDone)
 		equal(t, "retryable", sursa.Retryable(err), false)
 		equal(t, "requests", len(sim.Requests()), 2)

@@ -108,6 +108,7 @@ func TestAnswersBeforeTheBodyIsReadMixNoPayloads(t *testing.T) {
 			var params sursa.TextCardParams
 			if json.NewDecoder(r.Body).Decode(&params) == nil {
 				stored.Store(key, params.BodyMarkdown)
+				fmt.Fprint(w, "{}")
 			}
 		}))
 		server.EnableHTTP2 = http2

@@ -7,11 +7,14 @@ import (
 	"time"
 )
 
-// An Observer hears what calls do, for logs and metrics. Either function may
+// An Observer hears what calls do, for logs and metrics. Any function may
 // be nil. They hold up the call, and must be safe for concurrent use.
 type Observer struct {
 	// OnAttempt is called when a request has ended, before any wait.
 	OnAttempt func(context.Context, Attempt)
+	// OnWait is called when a write starts to wait for an earlier one to the
+	// same card or webhook, which may still arrive.
+	OnWait func(ctx context.Context, operation string, wait time.Duration)
 	// OnOutcome is called once for each call whose input was accepted.
 	OnOutcome func(context.Context, Outcome)
 }
@@ -57,32 +60,42 @@ func (o Outcome) Result() string {
 	return "not_done"
 }
 
-func (op *operation) observeAttempt(ctx context.Context, a *answer, reason string, willRetry bool, wait time.Duration) {
-	for _, o := range op.observers {
+type observers []Observer
+
+func (all observers) attempted(ctx context.Context, r *request, a *answer, why reason, willRetry bool, wait time.Duration) {
+	for _, o := range all {
 		if o.OnAttempt != nil {
 			o.OnAttempt(ctx, Attempt{
-				Operation: op.name, IdempotencyKey: op.ticket.Key, Number: a.number, Probe: a.probe,
-				StatusCode: a.status(), RequestID: a.requestID(), Reason: reason,
-				Duration: time.Since(a.started), WillRetry: willRetry, Wait: wait,
+				Operation: r.name, IdempotencyKey: r.key.Key, Number: a.number, Probe: a.probe,
+				StatusCode: a.status(), RequestID: a.requestID(), Reason: string(why),
+				Duration: a.took + a.streamed, WillRetry: willRetry, Wait: wait,
 			})
 		}
 	}
 }
 
-func (op *operation) observeOutcome(ctx context.Context, took time.Duration, failure *Error) {
-	for _, o := range op.observers {
-		if o.OnOutcome == nil {
-			continue
+func (all observers) waiting(ctx context.Context, r *request, wait time.Duration) {
+	for _, o := range all {
+		if o.OnWait != nil {
+			o.OnWait(ctx, r.name, wait)
 		}
-		outcome := Outcome{
-			Operation: op.name, IdempotencyKey: op.ticket.Key, Attempts: op.attempts,
-			Replayed: op.response().Replayed, Duration: took,
-		}
-		if failure != nil {
-			outcome.Err = failure
-		}
-		o.OnOutcome(ctx, outcome)
 	}
+}
+
+// finish reports a result, and returns it with its error.
+func (all observers) finish(ctx context.Context, res result) (_ result, err error) {
+	if res.known != done {
+		err = newError(&res)
+	}
+	for _, o := range all {
+		if r := res.request; o.OnOutcome != nil {
+			o.OnOutcome(ctx, Outcome{
+				Operation: r.name, IdempotencyKey: r.key.Key, Attempts: res.attempts,
+				Replayed: res.response().Replayed, Duration: time.Since(r.started), Err: err,
+			})
+		}
+	}
+	return res, err
 }
 
 // logTo leaves out the error's text, since Sursa's message may quote the body.
@@ -99,6 +112,10 @@ func logTo(logger *slog.Logger) Observer {
 				slog.Int("status", a.StatusCode), slog.String("request_id", a.RequestID),
 				slog.String("reason", a.Reason), slog.Duration("duration", a.Duration),
 				slog.Bool("will_retry", a.WillRetry), slog.Duration("wait", a.Wait))
+		},
+		OnWait: func(ctx context.Context, operation string, wait time.Duration) {
+			logger.LogAttrs(ctx, slog.LevelInfo, "sursa waits for an earlier write that may still arrive",
+				slog.String("operation", operation), slog.Duration("wait", wait))
 		},
 		OnOutcome: func(ctx context.Context, o Outcome) {
 			level := slog.LevelDebug

@@ -2,15 +2,14 @@ package sursa
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"strings"
 	"unicode"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // An Option configures a [Client].
@@ -20,7 +19,7 @@ type settings struct {
 	apiKey, baseURL string
 	insecureHTTP    bool
 	httpClient      *http.Client
-	policy          RetryPolicy
+	policies        []RetryPolicy
 	observers       []Observer
 }
 
@@ -36,21 +35,24 @@ func WithBaseURL(baseURL string) Option { return func(s *settings) { s.baseURL =
 // key then crosses the network in the clear.
 func WithInsecureHTTP() Option { return func(s *settings) { s.insecureHTTP = true } }
 
-// WithHTTPClient makes attempts through hc's Transport, and takes its Timeout
-// as the AttemptTimeout. Its Jar and CheckRedirect are not used. A [*Transport]
-// in it gives its base, policy and observer, and does not retry a second time.
+// WithHTTPClient makes attempts through hc's Transport, or http.DefaultTransport
+// if it has none, and takes its Timeout as the AttemptTimeout. Its Jar and
+// CheckRedirect are not used. A [*Transport] in it, wrapped or not, does not retry
+// a second time; if it is not wrapped, it gives its policy and observer.
 func WithHTTPClient(hc *http.Client) Option { return func(s *settings) { s.httpClient = hc } }
 
 // WithRetryPolicy sets the policy of all calls. Its non-zero fields win over
-// what [WithHTTPClient] brings.
-func WithRetryPolicy(p RetryPolicy) Option { return func(s *settings) { s.policy = p } }
+// those of earlier options and over what [WithHTTPClient] brings.
+func WithRetryPolicy(p RetryPolicy) Option {
+	return func(s *settings) { s.policies = append(s.policies, p) }
+}
 
 // WithObserver adds an observer. A client may have several.
 func WithObserver(o Observer) Option {
 	return func(s *settings) { s.observers = append(s.observers, o) }
 }
 
-// WithLogger logs failed calls at Warn, retries and probes at Info, and the
+// WithLogger logs failed calls at Warn, retries, probes and waits at Info, and the
 // rest at Debug. No secret, path, query or body is logged.
 func WithLogger(logger *slog.Logger) Option {
 	if logger == nil {
@@ -66,28 +68,27 @@ func settingsFromEnvironment() settings {
 	}
 }
 
-func (s *settings) applyTo(c *Client) error {
-	apiKey, err := parseAPIKey(s.apiKey)
-	if err != nil {
+func (s *settings) applyTo(c *Client) (err error) {
+	if c.apiKey, err = parseAPIKey(s.apiKey); err != nil {
 		return err
 	}
-	authorization := "Bearer " + apiKey
-	c.authorization, c.credential = func() string { return authorization }, fingerprint(apiKey)
-	if c.baseURL, err = parseBaseURL(s.baseURL, s.insecureHTTP); err != nil {
+	if c.baseURL, err = wire.ParseBaseURL(trimSetting(s.baseURL), s.insecureHTTP); err != nil {
 		return fmt.Errorf("invalid base URL: %w", err)
 	}
 
-	hc := cmp.Or(s.httpClient, &http.Client{})
-	c.base, c.observers = hc.Transport, s.observers
+	hc := s.httpClient
+	if hc == nil {
+		hc = &http.Client{Transport: NewBaseTransport()}
+	}
+	c.loop = &loop{base: hc.Transport, observers: s.observers}
 	var transportPolicy RetryPolicy
-	if t, ok := c.base.(*Transport); ok {
-		c.base, transportPolicy, c.observers = t.Base, t.Policy, append(c.observers, t.Observer)
+	switch t := hc.Transport.(type) {
+	case nil:
+		c.loop.base = defaultTransport{}
+	case *Transport:
+		c.loop.base, c.loop.observers, transportPolicy = t.base(), append(s.observers, t.Observer), t.Policy
 	}
-	if c.base == nil {
-		c.base = NewBaseTransport()
-	}
-	c.policy = defaultPolicy
-	for _, p := range []RetryPolicy{transportPolicy, {AttemptTimeout: max(hc.Timeout, 0)}, s.policy} {
+	for _, p := range append([]RetryPolicy{transportPolicy, {AttemptTimeout: max(hc.Timeout, 0)}}, s.policies...) {
 		if err := p.check(); err != nil {
 			return err
 		}
@@ -99,41 +100,4 @@ func (s *settings) applyTo(c *Client) error {
 // trimSetting removes what files and terminals leave around a value.
 func trimSetting(value string) string {
 	return strings.TrimFunc(value, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
-}
-
-func parseAPIKey(key string) (string, error) {
-	switch key = trimSetting(key); {
-	case key == "":
-		return "", errors.New("no API key: set SURSA_API_KEY or give WithAPIKey one that is not empty")
-	case strings.HasPrefix(strings.ToLower(key), "bearer "):
-		return "", errors.New(`invalid API key: leave out "Bearer ", which the client adds`)
-	case strings.Trim(key, `"'`) != key:
-		return "", errors.New("invalid API key: leave out the quotes around it")
-	case strings.ContainsFunc(key, needsEscaping):
-		return "", errors.New("invalid API key: it holds a space, a line break or a character outside ASCII")
-	}
-	return key, nil
-}
-
-// parseBaseURL never quotes the URL, which may hold a password.
-func parseBaseURL(raw string, insecureHTTP bool) (url.URL, error) {
-	u, err := url.Parse(trimSetting(raw))
-	switch {
-	case err != nil, u.Scheme != "https" && u.Scheme != "http", u.Hostname() == "":
-		return url.URL{}, errors.New("it needs a scheme and a host, without quotes, as in https://api.sursa.com")
-	case u.User != nil:
-		return url.URL{}, errors.New("it cannot hold a user name or password; use WithAPIKey")
-	case u.RawQuery != "" || u.Fragment != "":
-		return url.URL{}, errors.New("it cannot have a query or a fragment")
-	case u.Scheme == "http" && !insecureHTTP && !isLoopback(u.Hostname()):
-		return url.URL{}, errors.New("http:// would send the API key in the clear, so it is for loopback only; use https:// or WithInsecureHTTP")
-	}
-	prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1")
-	plain, err := url.PathUnescape(prefix)
-	return url.URL{Scheme: u.Scheme, Host: u.Host, Path: plain, RawPath: prefix}, err
-}
-
-func isLoopback(host string) bool {
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }

@@ -100,3 +100,34 @@ func TestCallPolicyOverridesOnlyItsFields(t *testing.T) {
 		equal(t, "attempts of the next call", asError(t, err).Attempts, 5)
 	})
 }
+
+func TestAWrappedTransportDoesNotRetryTwice(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Always(anyRequest, sursatest.Status(503))
+		wrapped := roundTripFunc((&sursa.Transport{Base: sim.Transport()}).RoundTrip)
+		_, err := sim.Client(t, withBase(wrapped)).Cards.CreateText(t.Context(), refunds)
+		equal(t, "result", result(err), unknown)
+		wantOneRequestRepeated(t, sim.Requests(), 12)
+	})
+}
+
+func TestAClientWithNoTransportUsesTheDefaultOne(t *testing.T) {
+	sim := sursatest.New(t)
+	client := newClient(t, sim.URL, sursa.WithHTTPClient(http.DefaultClient))
+	defer func(original http.RoundTripper) { http.DefaultTransport = original }(http.DefaultTransport)
+	http.DefaultTransport = sim.Transport()
+	createConcurrently(t, client, 1, 1)
+	equal(t, "cards", len(sim.Cards()), 1)
+}
+
+func TestPoliciesAreMerged(t *testing.T) {
+	attempts, timeout := sursa.RetryPolicy{MaxAttempts: 2}, sursa.RetryPolicy{AttemptTimeout: time.Second}
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Always(anyRequest, sursatest.NeverAnswer())
+		start := time.Now()
+		_, _ = sim.Client(t, sursa.WithRetryPolicy(attempts), sursa.WithRetryPolicy(timeout)).Cards.Get(t.Context(), "a")
+		_, _ = sim.Client(t).Cards.Get(t.Context(), "a", sursa.WithCallPolicy(attempts), sursa.WithCallPolicy(timeout))
+		equal(t, "requests", len(sim.Requests()), 4)
+		equal(t, "time", time.Since(start), 4*time.Second)
+	})
+}

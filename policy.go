@@ -10,8 +10,11 @@ import (
 // RetryPolicy bounds the work spent on one call. A zero field is the default.
 // Which failures are retried is inferred: Sursa's guide does not list them.
 type RetryPolicy struct {
-	// MaxAttempts is 12 by default. Stall probes, 429s and "in progress"
-	// answers do not use attempts up. With 1, exactly one request is made.
+	// MaxAttempts is 12 by default. Stall probes, 429s, "in progress" answers and
+	// asking once more after a rejection do not use attempts up. Left at zero,
+	// neither does an outage, once the client has had a success. With 1, the
+	// client never repeats a request, and lets net/http repeat only a read or a
+	// request that an HTTP/2 server has refused unseen.
 	MaxAttempts int
 	// AttemptTimeout bounds one request and its answer, or the silence in an
 	// event stream. It is 60 seconds by default.
@@ -27,12 +30,13 @@ type RetryPolicy struct {
 }
 
 var defaultPolicy = RetryPolicy{
-	MaxAttempts:    12,
 	AttemptTimeout: time.Minute,
 	MaxElapsed:     5 * time.Minute,
 	InitialBackoff: 50 * time.Millisecond,
 	MaxBackoff:     2 * time.Second,
 }
+
+func (p *RetryPolicy) attempts() int { return cmp.Or(p.MaxAttempts, 12) }
 
 func (p RetryPolicy) check() error {
 	var negative string
@@ -55,16 +59,20 @@ func (p RetryPolicy) check() error {
 	return fmt.Errorf("invalid RetryPolicy: %s is negative; leave it zero for the default", negative)
 }
 
-// over fills p's zero fields from base, which has none. A backoff bound that
-// p sets pushes the other one out of its way.
+// over fills p's zero fields from base. A backoff bound that p sets pushes
+// base's other one out of its way.
 func (p RetryPolicy) over(base RetryPolicy) RetryPolicy {
-	maxBackoff := cmp.Or(p.MaxBackoff, max(base.MaxBackoff, p.InitialBackoff))
+	if p.MaxBackoff > 0 {
+		base.InitialBackoff = min(base.InitialBackoff, p.MaxBackoff)
+	} else if base.MaxBackoff > 0 {
+		base.MaxBackoff = max(base.MaxBackoff, p.InitialBackoff)
+	}
 	return RetryPolicy{
 		MaxAttempts:    cmp.Or(p.MaxAttempts, base.MaxAttempts),
 		AttemptTimeout: cmp.Or(p.AttemptTimeout, base.AttemptTimeout),
 		MaxElapsed:     cmp.Or(p.MaxElapsed, base.MaxElapsed),
-		InitialBackoff: cmp.Or(p.InitialBackoff, min(base.InitialBackoff, maxBackoff)),
-		MaxBackoff:     maxBackoff,
+		InitialBackoff: cmp.Or(p.InitialBackoff, base.InitialBackoff),
+		MaxBackoff:     cmp.Or(p.MaxBackoff, base.MaxBackoff),
 		DisableProbes:  p.DisableProbes || base.DisableProbes,
 	}
 }

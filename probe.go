@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,10 @@ const (
 	stallNoHistory = time.Second
 	stallFactor    = 4 // times the typical attempt
 
+	// Socket buffers hide an upload, so its time is worked out from the bytes in flight.
+	instantBytes       = 16 << 10 // about what TCP sends before it first waits
+	slowBytesPerSecond = 32 << 10
+
 	callsPerProbe = 10
 	probesInHand  = 10
 )
@@ -25,145 +30,154 @@ var errOvertaken = errors.New("a stall probe was answered first")
 // A prober is what a client's calls share: how long an attempt typically takes,
 // and a budget that keeps a slow server from being hit twice as hard.
 type prober struct {
-	mu      sync.Mutex
-	typical time.Duration // 0 while there is no history
-	credit  int           // in calls
+	inFlight atomic.Int64 // bytes, of all open attempts
+
+	mu           sync.Mutex
+	typical      time.Duration // 0 while there is no history
+	typicalBytes int64         // in flight when those attempts began
+	debt         int           // in calls
 }
 
-func newProber() *prober { return &prober{credit: probesInHand * callsPerProbe} }
-
-// begin returns how long an attempt may be open before it counts as stalled.
-func (p *prober) begin(newCall bool) time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if newCall {
-		p.credit = min(p.credit+1, probesInHand*callsPerProbe)
+// accompany makes request number n, and probes if it stalls.
+func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
+	r := f.request
+	load := p.inFlight.Add(int64(len(r.body)))
+	defer p.inFlight.Add(-int64(len(r.body)))
+	if !r.probed || r.policy.DisableProbes || r.policy.MaxAttempts == 1 {
+		return f.transmit(n), nil
 	}
-	return p.stall()
-}
 
-func (p *prober) stall() time.Duration {
-	if p.typical == 0 {
-		return stallNoHistory
-	}
-	return max(stallFactor*p.typical, minStall)
-}
-
-func (p *prober) learn(took time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.typical == 0 {
-		p.typical = max(took, 1)
-		return
-	}
-	// Capping a sample lets a lasting slowdown move the average within a few
-	// dozen calls, while one outlier barely does.
-	p.typical += (min(took, p.stall()) - p.typical) / 16
-}
-
-func (p *prober) spend() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.credit < callsPerProbe {
-		return false
-	}
-	p.credit -= callsPerProbe
-	return true
-}
-
-// sendWithProbes sends first, and probes if it stalls. It returns the answer
-// that decides the attempt, having weighed and reported all the others.
-func (op *operation) sendWithProbes(ctx context.Context, cancel context.CancelCauseFunc, first *answer) *answer {
-	stall := op.prober.begin(first.number == 1)
-	var probing struct {
+	var probes struct {
 		sync.WaitGroup
-		winner    *answer
+		answers   []*answer
 		notBefore time.Time
 	}
-	probing.Add(1)
-	timer := time.AfterFunc(stall, func() {
-		defer probing.Done()
-		probing.winner, probing.notBefore = op.probe(ctx, cancel, stall)
+	probes.Add(1)
+	started := time.Now()
+	timer := time.AfterFunc(p.stall(load), func() {
+		defer probes.Done()
+		probes.answers, probes.notBefore = p.probe(f, n, load, started)
 	})
-	op.send(ctx, first)
-	if first.err == nil && first.status()/100 == 2 {
-		op.prober.learn(time.Since(first.started))
-	}
+	first := f.transmit(n)
+	p.learn(first, load)
 	if timer.Stop() {
-		return first
+		return first, nil
 	}
 
-	cancel(context.Canceled)
-	probing.Wait()
-	switch {
-	case probing.winner == nil:
-		first.retryAfter = max(first.retryAfter, time.Until(probing.notBefore))
-		return first
-	case settles(first):
-		op.setAside(ctx, probing.winner)
-		return first
+	f.cancel(context.Canceled)
+	probes.Wait()
+	if !settles(first) && len(probes.answers) > 0 && settles(probes.answers[0]) {
+		return probes.answers[0], append(probes.answers[1:], f.setAside(first))
 	}
-	op.setAside(ctx, first)
-	return probing.winner
+	first.retryAfter = max(first.retryAfter, time.Until(probes.notBefore))
+	return first, probes.answers
 }
 
-// probe sends probes until ctx ends, which it causes itself when one wins, and
-// joins them. It also returns the latest time that a Retry-After asked to wait for.
-func (op *operation) probe(ctx context.Context, cancel context.CancelCauseFunc, stall time.Duration) (winner *answer, notBefore time.Time) {
-	intervals := newBackoff(2*stall, max(2*stall, op.policy.MaxBackoff))
+// probe sends probes until the flight ends, which it causes itself when one wins.
+// It returns their answers, any winner first, and the latest time that a
+// Retry-After asked to wait for.
+func (p *prober) probe(f *flight, n int, load int64, started time.Time) (answers []*answer, notBefore time.Time) {
+	stall := time.Since(started)
+	intervals := newBackoff(2*stall, max(2*stall, f.request.policy.MaxBackoff))
 	var due time.Time
-	answers, open := make(chan *answer), 0
+	arrivals, sent := make(chan *answer), 0
 	collect := func(a *answer) {
-		open--
-		if winner == nil && settles(a) {
-			winner = a
-			cancel(errOvertaken)
+		if a.probe = true; settles(a) {
+			answers = append([]*answer{a}, answers...)
+			f.cancel(errOvertaken)
 			return
 		}
-		op.setAside(ctx, a)
+		answers = append(answers, f.setAside(a))
 		if a.retryAfter > max(time.Until(notBefore), 0) {
 			notBefore = time.Now().Add(a.retryAfter).Add(jitter(a.retryAfter))
 		}
 	}
-	for ctx.Err() == nil {
+	for f.ctx.Err() == nil {
+		// Uploads that began since may be sharing the link.
+		uploading := p.stall(max(load, p.inFlight.Load())) - time.Since(started)
 		// No timer is made that is already due: under testing/synctest and the
 		// race detector, two of those at once can crash the Go runtime.
-		if wait := max(time.Until(due), time.Until(notBefore)); wait > 0 {
+		if wait := max(uploading, time.Until(due), time.Until(notBefore)); wait > 0 {
 			select {
-			case <-ctx.Done():
+			case <-f.ctx.Done():
 			case <-time.After(wait):
-			case a := <-answers:
+			case a := <-arrivals:
 				collect(a)
 			}
 			continue
 		}
 		due = time.Now().Add(intervals.NextBackOff())
-		if op.checkTicket() == nil && op.prober.spend() {
-			open++
-			a := op.newAnswer()
-			a.probe = true
-			go func() {
-				op.send(ctx, a)
-				answers <- a
-			}()
+		if f.request.checkKey() == nil && p.spend() {
+			sent++
+			go func(number int) { arrivals <- f.transmit(number) }(n + sent)
 		}
 	}
-	for open > 0 {
-		collect(<-answers)
+	for len(answers) < sent {
+		collect(<-arrivals)
 	}
-	return winner, notBefore
+	return answers, notBefore
 }
 
-// settles reports a whole 2xx or a replay.
-func settles(a *answer) bool { return decide(a).effect == settled }
+// settles reports a usable 2xx or a replay.
+func settles(a *answer) bool {
+	why := meaningOf(a)
+	return why == reasonOK || why == reasonReplayedRejection
+}
 
-// setAside accounts for an answer that does not decide the attempt. It counts
-// towards doubt like any other.
-func (op *operation) setAside(ctx context.Context, a *answer) {
-	a.abandoned = a.err != nil && ctx.Err() != nil && !errors.Is(a.err, errTimeout)
-	reason := op.weigh(a).reason
-	if a.abandoned && errors.Is(context.Cause(ctx), errOvertaken) {
-		reason = "overtaken"
+// setAside marks an answer that does not end the attempt, if we were what cut it short.
+func (f *flight) setAside(a *answer) *answer {
+	if a.err != nil && f.ctx.Err() != nil && !errors.Is(a.err, errTimeout) {
+		a.err, a.abandoned = context.Cause(f.ctx), true
 	}
-	op.observeAttempt(ctx, a, reason, false, 0)
+	return a
+}
+
+func (a *answer) reasonAside() reason {
+	if errors.Is(a.err, errOvertaken) {
+		return reasonOvertaken
+	}
+	return meaningOf(a)
+}
+
+// stall is how long an attempt may be open, with load bytes in flight, before it is probed.
+func (p *prober) stall(load int64) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	upload := time.Duration(max(load-instantBytes, 0)) * (time.Second / slowBytesPerSecond)
+	if p.typical == 0 {
+		return stallNoHistory + upload
+	}
+	usual := max(stallFactor*p.typical, minStall)
+	// History shows that the link is at least this fast.
+	scaled := float64(stallFactor*p.typical) * float64(load) / float64(p.typicalBytes)
+	return max(usual, time.Duration(min(scaled, float64(usual+upload))))
+}
+
+func (p *prober) learn(a *answer, load int64) {
+	// Capping a sample lets a lasting slowdown move the average within a few
+	// dozen calls, while one outlier barely does.
+	capped := min(a.took, p.stall(load))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.number == 1 {
+		p.debt = max(p.debt-1, 0)
+	}
+	switch load = max(load, instantBytes); {
+	case a.err != nil || a.status()/100 != 2:
+	case p.typical == 0:
+		p.typical, p.typicalBytes = max(a.took, 1), load
+	default:
+		p.typical += (capped - p.typical) / 16
+		p.typicalBytes += (load - p.typicalBytes) / 16
+	}
+}
+
+func (p *prober) spend() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.debt > (probesInHand-1)*callsPerProbe {
+		return false
+	}
+	p.debt += callsPerProbe
+	return true
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -190,5 +191,80 @@ func TestProbesAreObservedAndLeaveNoGoroutine(t *testing.T) {
 		equal(t, "goroutines in a healthy call", during, before)
 		synctest.Wait()
 		equal(t, "goroutines after probing", goroutinesInBubble(), before)
+	})
+}
+
+// uplink makes requests share a link of a megabyte a second. As with socket
+// buffers, nothing tells the client how far its upload has got.
+func uplink(base http.RoundTripper) roundTripFunc {
+	link := make(chan struct{}, 1)
+	return func(r *http.Request) (*http.Response, error) {
+		for left := r.ContentLength; left > 0 && r.Context().Err() == nil; left -= 10_000 {
+			link <- struct{}{}
+			time.Sleep(time.Duration(min(left, 10_000)) * time.Microsecond)
+			<-link
+		}
+		return base.RoundTrip(r)
+	}
+}
+
+func TestUploadsAreNotProbed(t *testing.T) {
+	for _, c := range []struct{ warm, callers, calls, bytes int }{
+		{0, 1, 1, 1e6}, {1, 1, 1, 4e6}, {20, 1, 3, 1e6}, {0, 32, 3, 1e5}, {20, 32, 3, 1e5}, {20, 32, 10, 1e4},
+	} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.SetLatency(20 * time.Millisecond)
+			client := sim.Client(t, withBase(uplink(sim.Transport())))
+			createConcurrently(t, client, 1, c.warm)
+			var callers sync.WaitGroup
+			for range c.callers {
+				callers.Go(func() {
+					for range c.calls {
+						card, err := client.Cards.CreateText(t.Context(), sursa.TextCardParams{Title: "t", BodyMarkdown: strings.Repeat("x", c.bytes)})
+						if err != nil || card.Response.Attempts != 1 {
+							t.Errorf("%+v: probed, or %v", c, err)
+						}
+					}
+				})
+			}
+			callers.Wait()
+			equal(t, "cards", len(sim.Cards()), c.warm+c.callers*c.calls)
+		})
+	}
+}
+
+func TestALargeCardIsProbedAsSoonAsHistoryAllows(t *testing.T) {
+	large := sursa.TextCardParams{Title: "t", BodyMarkdown: strings.Repeat("x", 336<<10)}
+	for _, c := range []struct {
+		history           *sursa.TextCardParams
+		latency, probedAt time.Duration
+	}{
+		{nil, 0, 11 * time.Second}, // as for a link of 32 KiB a second
+		{&refunds, 20 * time.Millisecond, 1680 * time.Millisecond},
+		{&refunds, time.Second, 14 * time.Second},
+		{&large, 20 * time.Millisecond, 100 * time.Millisecond},
+	} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			client := sim.Client(t)
+			sim.SetLatency(c.latency)
+			for i := 0; i < 3 && c.history != nil; i++ {
+				_, err := client.Cards.CreateText(t.Context(), *c.history)
+				noError(t, err)
+			}
+			sim.Script(anyRequest, sursatest.NeverAnswer())
+			start := time.Now()
+			_, err := client.Cards.CreateText(t.Context(), large)
+			noError(t, err)
+			equal(t, "time", time.Since(start).Round(10*time.Millisecond), c.probedAt)
+		})
+	}
+}
+
+func TestASlowRejectionThatWasProbedIsNotDone(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.SetLatency(3 * time.Second)
+		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
+		equal(t, "result", result(err), notDone)
+		equal(t, "replayed", asError(t, err).Replayed, true)
 	})
 }

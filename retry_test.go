@@ -42,7 +42,9 @@ func TestDecisionTable(t *testing.T) {
 		"other 4xx":                {faults{sursatest.FailOperation(422)}, 1, notDone, notDone, false},
 		"doubt sticks through 429": {faults{lost, status(429).WithRetryAfter("3600")}, 2, unknown, unknown, true},
 		"doubt sticks through 401": {faults{lost, status(401)}, 2, unknown, unknown, false},
-		"doubt sticks through 4xx": {faults{status(503), sursatest.FailOperation(422)}, 2, unknown, unknown, false},
+		"a 4xx is asked after":     {faults{status(503), sursatest.FailOperation(422)}, 3, notDone, notDone, false},
+		"a gateway's 4xx":          {faults{status(404)}, 1, notDone, unknown, false},
+		"a gateway's 4xx, twice":   {faults{status(503), status(404)}, 3, unknown, unknown, false},
 		"2xx clears doubt":         {faults{lost, status(503), healthy}, 3, done, done, false},
 	} {
 		for _, keyed := range []bool{false, true} {
@@ -234,22 +236,6 @@ func TestAForeignBaseThatFiresNoHookMeansDoubt(t *testing.T) {
 	client := stubClient(t, func(*http.Request) (*http.Response, error) { return nil, errBrokenUp })
 	_, err := client.Cards.CreateText(t.Context(), refunds, oneAttempt)
 	matches(t, err, sursa.ErrOutcomeUnknown, errBrokenUp)
-}
-
-func TestOnlySursasOwnRejectionClearsInheritedDoubt(t *testing.T) {
-	key := sursa.WithIdempotencyKey("k")
-	_, err := stubClient(t, answering(413, "too large")).Cards.CreateText(t.Context(), refunds, key)
-	equal(t, "from a proxy", result(err), unknown)
-	mentions(t, err, "an earlier call or run may have")
-
-	client := stubClient(t, answering(422, "", "X-Request-Id", "r"))
-	_, err = client.Cards.CreateText(t.Context(), refunds, key)
-	equal(t, "from Sursa", result(err), notDone)
-	_, err = client.Cards.Upsert(t.Context(), "a", refunds, key)
-	equal(t, "a PUT with a key", result(err), notDone)
-	_, err = client.Cards.Upsert(t.Context(), "a", refunds, sursa.WithTicket(client.NewTicket("")))
-	equal(t, "a PUT with a ticket", result(err), unknown)
-	mentions(t, err, "only a success settles it")
 }
 
 type endless struct{}

@@ -4,28 +4,33 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
+	"net/url"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Transport is the retry loop of [Client] as an [http.RoundTripper], for
 // programs that build their own requests. The zero value works.
 //
 // It reuses a request's Idempotency-Key and makes none. A POST or PATCH
-// without one is repeated only when it cannot have run. Answers are read whole,
-// up to 32 MiB, except for event streams.
+// without one is repeated only when it cannot have run. Requests and answers
+// are held whole, up to 32 MiB, except for event streams.
 //
 // When it stops retrying it returns the last answer. It returns an [*Error]
 // instead if there is none, or if the answer would mislead: a redirect that
 // would turn a write into a GET, or a redirect or fresh 4xx to a POST or PATCH
 // that an earlier attempt may have carried out.
+//
+// Bound its time with the request's context or with Policy. When the Timeout of
+// an http.Client runs out, net/http replaces the error with one that says nothing
+// of the write. The Transport stops just before then, but a busy machine can miss it.
 type Transport struct {
 	// Base makes each attempt. If nil, it is a shared [NewBaseTransport].
 	Base     http.RoundTripper
@@ -33,8 +38,10 @@ type Transport struct {
 	Observer Observer
 }
 
+const maxHeaderBytes = 256 << 10
+
 // NewBaseTransport returns the connection pool that a client uses by default,
-// for callers who want to wrap it or change its TLS settings.
+// for callers who want to wrap it, share it or change its TLS settings.
 func NewBaseTransport() *http.Transport {
 	t := cleanhttp.DefaultPooledTransport()
 	// A job keeps a connection busy for each worker; a smaller pool redials all day.
@@ -42,12 +49,29 @@ func NewBaseTransport() *http.Transport {
 	// Sends a long card in one write, with no buffer allocated for the copy, at
 	// the cost of this much memory for each HTTP/1 connection.
 	t.WriteBufferSize = 128 << 10
+	t.MaxResponseHeaderBytes = maxHeaderBytes
 	// Without pings, every retry goes down the same dead HTTP/2 connection.
 	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 9 * time.Second, PingTimeout: 5 * time.Second}
+	t.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+		if status := resp.StatusCode; status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
+			return fmt.Errorf("%w: %d %s", wire.ErrProxyRefused, status, http.StatusText(status))
+		}
+		return nil
+	}
 	return t
 }
 
 var sharedBase = sync.OnceValue(NewBaseTransport)
+
+// defaultTransport looks http.DefaultTransport up for each request, as
+// http.Client does, since mocks replace it at any time.
+type defaultTransport struct{}
+
+func (defaultTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+func (defaultTransport) CloseIdleConnections() { new(http.Client).CloseIdleConnections() }
 
 func (t *Transport) base() http.RoundTripper {
 	if t.Base == nil {
@@ -63,105 +87,71 @@ func (t *Transport) CloseIdleConnections() {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	op := &operation{
-		name:      "transport",
-		kind:      kindOf(req.Method),
-		request:   req,
-		base:      t.base(),
-		policy:    t.Policy.over(defaultPolicy),
-		observers: []Observer{t.Observer},
-		streams:   true,
+	ctx := req.Context()
+	if ctx.Value(underLoop{}) != nil {
+		return t.base().RoundTrip(req)
 	}
-	if req.Body != http.NoBody {
-		op.unsentBody = req.Body
+	e := endpoint{name: "transport", method: req.Method, safety: safetyOf(req.Method), gives: anyBody}
+	r, err := t.prepare(e, req)
+	if err != nil {
+		return nil, e.refuse(err)
 	}
-	defer func() {
-		if op.unsentBody != nil {
-			_ = op.unsentBody.Close() // RoundTrip closes the body whatever happens
-		}
-	}()
-	if err := errors.Join(t.Policy.check(), op.adoptKey(), checkHeader(req.Header)); err != nil {
-		return nil, fmt.Errorf("sursa: nothing was sent: %w", err)
+	l := &loop{base: t.base(), observers: observers{t.Observer}}
+	res, err := l.observers.finish(ctx, l.run(ctx, r))
+	if err != nil && (res.cause != nil || misleads(&res)) {
+		return nil, err
 	}
-	if err := op.makeBodyRepeatable(); err != nil {
-		return nil, fmt.Errorf("sursa: nothing was sent: buffering the request for retries: %w", err)
-	}
-
-	if failure := op.run(req.Context()); failure != nil && (failure.Err != nil || op.lastAnswerMisleads()) {
-		return nil, failure
-	}
-	resp := op.last.response
+	resp := res.last.response
 	resp.Request = req
-	if !op.last.streaming {
-		resp.Body = io.NopCloser(bytes.NewReader(op.last.body))
+	if !res.last.streaming {
+		resp.Body = io.NopCloser(bytes.NewReader(res.last.body))
 	}
 	return resp, nil
 }
 
-func (op *operation) adoptKey() error {
-	keys := op.request.Header.Values(headerKey)
-	switch {
-	case op.kind != keyedWrite:
-		return nil
-	case len(keys) == 0:
-		op.kind = keylessWrite
-		return nil
+func (t *Transport) prepare(e endpoint, req *http.Request) (*request, error) {
+	body, err := bufferBody(req)
+	if err = cmp.Or(err, t.Policy.check()); err != nil {
+		return nil, err
 	}
-	op.ticket = Ticket{Key: keys[0], FirstAttemptAt: time.Now().UTC()}
-	op.doubt = inheritedDoubt
-	return checkKey(keys[0])
-}
-
-// checkHeader catches what net/http would refuse on every attempt, such as an
-// API key with its newline.
-func checkHeader(header http.Header) error {
-	for name, values := range header {
+	for name, values := range req.Header {
 		for _, value := range values {
-			if strings.ContainsAny(value, "\r\n") {
-				return fmt.Errorf("the header %q holds a line break", name)
+			if err := wire.CheckHeader(name, value); err != nil {
+				return nil, err
 			}
 		}
 	}
-	return nil
+	s := &callSettings{policy: t.Policy.over(defaultPolicy)}
+	if keys := req.Header.Values(headerKey); e.keyed() && len(keys) == 0 {
+		e.safety = unrepeatable
+	} else if e.keyed() {
+		if err := s.setKey(keys[0]); err != nil {
+			return nil, err
+		}
+	}
+	if req.Cancel != nil { //nolint:staticcheck // http.Client sets it when it has a Timeout
+		left := withinDeadline(req.Context(), s.policy.MaxElapsed)
+		s.policy.MaxElapsed = max(left-min(left/10, 100*time.Millisecond), 1)
+	}
+	return newRequest(e, req, body, s)
 }
 
-func (op *operation) makeBodyRepeatable() error {
-	if op.unsentBody == nil || op.request.GetBody != nil {
-		return nil
+// bufferBody reads and closes req's body, so that each attempt can send it.
+func bufferBody(req *http.Request) ([]byte, error) {
+	if req.Body == nil || req.Body == http.NoBody {
+		return nil, nil
 	}
-	ctx, source := op.request.Context(), op.unsentBody
-	op.unsentBody = nil
-	closeSource := sync.OnceFunc(func() { _ = source.Close() })
-	defer closeSource()
-	defer context.AfterFunc(ctx, closeSource)() // ends a read that has stalled
-	body, err := readLimited(source, op.request.ContentLength)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return err
+	closeBody := req.Body.Close
+	if req.GetBody == nil { // it may be a pipe that has stalled
+		closeBody = sync.OnceValue(closeBody)
+		defer context.AfterFunc(req.Context(), func() { _ = closeBody() })()
 	}
-	if declared := op.request.ContentLength; declared > 0 && declared != int64(len(body)) {
-		return fmt.Errorf("ContentLength is %d but the body has %d bytes", declared, len(body))
+	body, err := wire.ReadBody(req.Body, req.ContentLength)
+	if _ = closeBody(); err != nil {
+		return nil, fmt.Errorf("reading the request's body: %w", cmp.Or(req.Context().Err(), err))
 	}
-	op.request = op.request.WithContext(ctx) // the caller's must not change
-	setBody(op.request, body)
-	return nil
-}
-
-func setBody(req *http.Request, body []byte) {
-	req.ContentLength = int64(len(body))
-	req.Body = http.NoBody
-	if len(body) > 0 {
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	if declared := req.ContentLength; declared > 0 && declared != int64(len(body)) {
+		return nil, fmt.Errorf("ContentLength is %d but the body has %d bytes", declared, len(body))
 	}
-}
-
-func (op *operation) lastAnswerMisleads() bool {
-	switch status := op.last.status(); status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
-		return op.kind != read
-	default:
-		// http.Client would follow a 307 or 308 as a new request, free of doubt.
-		sentBefore := op.attempts > 1 || op.last.sentUnseen
-		readsAsNotDone := (status/100 == 3 && sentBefore) || (status/100 == 4 && decide(op.last).effect != inDoubt)
-		return readsAsNotDone && op.kind != replacing && op.doubt == ownDoubt
-	}
+	return body, nil
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -173,5 +174,18 @@ func TestTransportPassesEventStreamsThrough(t *testing.T) {
 		_, answer, err := post(t, &sursa.Transport{Base: base}, "http://127.0.0.1:0", "k", nil)
 		noError(t, err)
 		equal(t, "events", strings.Count(answer, "x"), 10)
+	})
+}
+
+func TestAnHTTPClientsTimeoutLeavesTheOutcomeUnknown(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Always(anyRequest, sursatest.NeverAnswer())
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, sim.URL+"/v1/cards/text", strings.NewReader(refundsJSON))
+		noError(t, err)
+		req.Header = http.Header{"Authorization": {"Bearer " + sursatest.APIKey}, "Idempotency-Key": {"k"}}
+		_, err = (&http.Client{Transport: &sursa.Transport{Base: sim.Transport()}, Timeout: 3 * time.Second}).Do(req) //nolint:bodyclose // there is none
+		matches(t, err, sursa.ErrOutcomeUnknown)
+		equal(t, "a timeout", os.IsTimeout(err), true)
+		equal(t, "cards", len(sim.Cards()), 1)
 	})
 }

@@ -4,53 +4,70 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 )
 
-// waits works out the pauses of one operation and keeps it within MaxElapsed.
-type waits struct {
-	policy        *RetryPolicy
-	since         time.Time
-	backoff       *backoff.ExponentialBackOff // made at the first failure
+// A pace applies the policy to one call's verdicts: whether to go again, and when.
+type pace struct {
+	request       *request
+	spent         int           // attempts that count towards MaxAttempts
+	streamed      time.Duration // which does not count towards MaxElapsed
+	backoff       *backoff.ExponentialBackOff
 	retriedAtOnce bool
+	askedOnceMore bool
 }
 
-func (w *waits) left() time.Duration {
-	return w.policy.MaxElapsed - time.Since(w.since)
+func (p *pace) timeLeft() time.Duration {
+	return p.request.policy.MaxElapsed - (time.Since(p.request.started) - p.streamed)
 }
 
-// next returns the pause before another attempt, or false if that would leave
-// the attempt no more than reserve.
-func (w *waits) next(ctx context.Context, retryAfter, reserve time.Duration, atOnce bool) (time.Duration, bool) {
-	left := w.left() - reserve
-	var wait time.Duration
+func (p *pace) after(ctx context.Context, a *answer, v verdict) (wait time.Duration, again bool) {
+	policy := &p.request.policy
+	if v.next == retryAtOnce || v.next == retryLater {
+		p.spent++
+	}
 	switch {
-	case retryAfter > 0:
-		if deadline, ok := ctx.Deadline(); ok {
-			left = min(left, time.Until(deadline))
-		}
+	case v.next == stop, v.next == giveUp, policy.MaxAttempts == 1, p.spent >= policy.attempts():
+		return 0, false
+	case p.request.safety == unrepeatable && v.known.unknown():
+		return 0, false
+	}
+
+	p.streamed += a.streamed
+	left := p.timeLeft()
+	if p.request.safety != onlyReads && v.known != perhapsByThisCall && a.err == nil {
+		left -= 2 * a.took // an attempt that is cut short would turn "not done" into "unknown"
+	}
+	switch {
+	case v.next == askOnceMore:
+		p.askedOnceMore = true
+	case a.retryAfter > 0:
+		left = withinDeadline(ctx, left)
 		// The floor keeps a tiny Retry-After from making a hot loop.
-		wait = max(retryAfter, min(w.policy.InitialBackoff, defaultPolicy.InitialBackoff))
-		if wait < left {
+		if wait = max(a.retryAfter, min(policy.InitialBackoff, defaultPolicy.InitialBackoff)); wait < left {
 			wait += min(jitter(wait), (left-wait)/2)
 		}
-	case atOnce && !w.retriedAtOnce:
-		w.retriedAtOnce = true
+	case v.next == retryAtOnce && !p.retriedAtOnce:
+		p.retriedAtOnce = true
 	default:
-		if w.backoff == nil {
-			w.backoff = newBackoff(w.policy.InitialBackoff, w.policy.MaxBackoff)
+		if p.backoff == nil {
+			p.backoff = newBackoff(policy.InitialBackoff, policy.MaxBackoff)
 		}
-		wait = w.backoff.NextBackOff()
+		wait = p.backoff.NextBackOff()
 	}
 	if wait >= left {
 		return 0, false
 	}
 	return wait, true
+}
+
+func withinDeadline(ctx context.Context, d time.Duration) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(d, time.Until(deadline))
+	}
+	return d
 }
 
 // newBackoff draws each delay from the upper half of its step, so that limit is
@@ -81,25 +98,4 @@ func sleep(ctx context.Context, d time.Duration) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-// parseRetryAfter reads seconds or a date. Zero, the past and garbage give 0.
-func parseRetryAfter(h http.Header) time.Duration {
-	value := strings.TrimSpace(h.Get("Retry-After"))
-	if strings.Trim(value, "0123456789.") == "" {
-		seconds, _ := strconv.ParseFloat(value, 64) // 0 for garbage, +Inf on overflow
-		if nanos := math.Ceil(seconds * float64(time.Second)); nanos < math.MaxInt64 {
-			return time.Duration(nanos)
-		}
-		return math.MaxInt64
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(h.Get("Date")) // the server's clock, which made the date
-	if err != nil {
-		now = time.Now()
-	}
-	return max(until.Sub(now), 0)
 }

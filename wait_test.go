@@ -25,9 +25,10 @@ func TestRetryAfterIsAMinimum(t *testing.T) {
 	backoff := [2]time.Duration{25 * ms, 50 * ms}
 	for value, want := range map[string][2]time.Duration{
 		"2": {2000 * ms, 2200 * ms}, "1.5": {1500 * ms, 1650 * ms}, "0.00001": {50 * ms, 55 * ms},
-		"Sat, 01 Jan 2000 00:00:30 GMT": {30000 * ms, 31000 * ms},
-		"Fri, 31 Dec 1999 00:00:00 GMT": backoff,
-		"0":                             backoff, "-1": backoff, "soon": backoff, "Inf": backoff, "NaN": backoff, "1.2.3": backoff,
+		"Sat, 01 Jan 2000 00:00:30 GMT":   {30000 * ms, 31000 * ms},
+		"Sat, 01 Jan 2000 01:00:30 +0100": {30000 * ms, 31000 * ms},
+		"Fri, 31 Dec 1999 00:00:00 GMT":   backoff,
+		"0":                               backoff, "-1": backoff, "soon": backoff, "Inf": backoff, "NaN": backoff, "1.2.3": backoff,
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			sim.Script(anyRequest, sursatest.Status(503).WithRetryAfter(value))

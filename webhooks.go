@@ -11,6 +11,13 @@ import (
 // registration stores its answer; all paths and fields are inferred.
 type WebhooksService struct{ client *Client }
 
+var (
+	createWebhook = endpoint{name: "webhooks.create", method: http.MethodPost, path: "/v1/webhooks", safety: storesAnswer, gives: newResource, probed: true}
+	getWebhook    = endpoint{name: "webhooks.get", method: http.MethodGet, path: "/v1/webhooks/", safety: onlyReads, gives: resource}
+	updateWebhook = endpoint{name: "webhooks.update", method: http.MethodPatch, path: "/v1/webhooks/", safety: storesAnswer, gives: resource}
+	deleteWebhook = endpoint{name: "webhooks.delete", method: http.MethodDelete, path: "/v1/webhooks/", safety: replaces, gives: removal}
+)
+
 // A Webhook is a registered webhook. Its fields are inferred; Response.Body has
 // the whole answer.
 type Webhook struct {
@@ -35,8 +42,7 @@ func (w Webhook) LogValue() slog.Value { return slog.StringValue(w.String()) }
 type WebhookParams struct {
 	URL    string   `json:"url"`
 	Events []string `json:"events,omitzero"`
-	// Extra is further fields, sent when these params are the whole body. It
-	// cannot repeat a declared one.
+	// Extra is further fields to send. It cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -45,8 +51,7 @@ type WebhookParams struct {
 type WebhookUpdateParams struct {
 	URL    *string  `json:"url,omitzero"`
 	Events []string `json:"events,omitzero"`
-	// Extra is further fields, sent when these params are the whole body. It
-	// cannot repeat a declared one.
+	// Extra is further fields to send. It cannot repeat a declared one.
 	Extra map[string]any `json:"-"`
 }
 
@@ -59,31 +64,30 @@ func (p WebhookUpdateParams) extraFields() (map[string]any, []string) { return p
 // A key lasts only 24 hours, so keep the id and update it at later deploys, as
 // the example does.
 func (s *WebhooksService) Create(ctx context.Context, params WebhookParams, opts ...CallOption) (*Webhook, error) {
-	return s.send(ctx, call{name: "webhooks.create", method: http.MethodPost, target: at("/v1/webhooks"), in: params, storesAnswer: true}, opts)
+	return webhookFrom(s.client.invoke(ctx, createWebhook, call{in: params, opts: opts}))
 }
 
 // Get reads a webhook with GET /v1/webhooks/{id}, which is inferred.
 func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return s.send(ctx, call{name: "webhooks.get", method: http.MethodGet, target: atID("/v1/webhooks/", id)}, opts)
+	return webhookFrom(s.client.invoke(ctx, getWebhook, call{id: id, opts: opts}))
 }
 
 // Update changes a webhook, once, with PATCH /v1/webhooks/{id}, which is inferred.
 func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
-	return s.send(ctx, call{name: "webhooks.update", method: http.MethodPatch, target: atID("/v1/webhooks/", id), in: params}, opts)
+	return webhookFrom(s.client.invoke(ctx, updateWebhook, call{id: id, in: params, opts: opts}))
 }
 
-// Delete removes a webhook with DELETE /v1/webhooks/{id}, which is inferred. A
-// 404 is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
+// Delete removes a webhook with DELETE /v1/webhooks/{id}, which is inferred.
+// Sursa's 404 is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
 func (s *WebhooksService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	_, err := s.client.send(ctx, call{name: "webhooks.delete", method: http.MethodDelete, target: atID("/v1/webhooks/", id), goneIsDone: true}, opts)
+	_, err := s.client.invoke(ctx, deleteWebhook, call{id: id, opts: opts})
 	return err
 }
 
-func (s *WebhooksService) send(ctx context.Context, call call, opts []CallOption) (hook *Webhook, err error) {
-	hook = &Webhook{}
-	call.accept = decodeResource(hook)
-	if hook.Response, err = s.client.send(ctx, call, opts); err != nil {
+func webhookFrom(res result, err error) (*Webhook, error) {
+	if err != nil {
 		return nil, err
 	}
-	return hook, nil
+	r := res.resource()
+	return &Webhook{ID: r.ID, URL: r.URL, Events: r.Events, Secret: r.Secret, Response: res.response()}, nil
 }

@@ -1,7 +1,9 @@
 package sursatemporal
 
 import (
+	"context"
 	"errors"
+	"net/http"
 
 	"go.temporal.io/sdk/temporal"
 
@@ -16,7 +18,7 @@ const ErrorType = "SursaError"
 type Failure struct {
 	// Unknown says that the write may have taken effect.
 	Unknown bool
-	// Ticket settles an unknown write in another activity, with [sursa.WithTicket].
+	// Ticket repeats an unknown write safely in another activity, with [sursa.WithTicket].
 	Ticket     sursa.Ticket
 	StatusCode int
 	Code       string
@@ -25,7 +27,11 @@ type Failure struct {
 
 // ApplicationError turns the error of a Sursa call into one for an activity to
 // return; nil stays nil. What is not [sursa.Retryable] is non-retryable, and
-// Retry-After becomes the next delay. [FailureOf] reads the rest back.
+// Retry-After becomes the next delay. A cancellation cancels the activity.
+// [FailureOf] reads the rest back.
+//
+// A PUT or DELETE that fails is always reported as unknown. Sursa keeps no record
+// of one, so an earlier attempt of the activity may have carried it out.
 func ApplicationError(err error) error {
 	if err == nil {
 		return nil
@@ -36,6 +42,10 @@ func ApplicationError(err error) error {
 	if e, ok := errors.AsType[*sursa.Error](err); ok {
 		options.NextRetryDelay = e.RetryAfter
 		failure.Ticket, failure.StatusCode, failure.Code, failure.RequestID = e.Ticket(), e.StatusCode, e.Code, e.RequestID
+		failure.Unknown = failure.Unknown || e.Method == http.MethodPut || e.Method == http.MethodDelete
+	}
+	if errors.Is(err, context.Canceled) {
+		return temporal.NewCanceledError(failure) // Temporal retries it unless it asked for the cancellation
 	}
 	options.Details = append(options.Details, failure)
 	return temporal.NewApplicationErrorWithOptions(err.Error(), ErrorType, options)
@@ -52,6 +62,9 @@ func FailureOf(err error) (failure Failure, ok bool) {
 		if app, is := errors.AsType[*temporal.ApplicationError](cause); is && app.Type() == ErrorType {
 			ok = app.Details(&failure) == nil
 		}
+	}
+	if canceled, is := errors.AsType[*temporal.CanceledError](err); is && !ok {
+		_ = canceled.Details(&failure) // it has none unless ApplicationError made it
 	}
 	if temporal.IsTimeoutError(err) || temporal.IsCanceledError(err) {
 		failure.Unknown, ok = true, true

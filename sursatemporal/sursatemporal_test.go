@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -152,5 +153,42 @@ func TestATimedOutActivityIsUnknown(t *testing.T) {
 	}
 	if _, ok := sursatemporal.FailureOf(errors.New("other")); ok || sursatemporal.ApplicationError(nil) != nil {
 		t.Error("something came of nothing")
+	}
+}
+
+func TestACancellationCancelsTheActivity(t *testing.T) {
+	sim := sursatest.New(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := sim.Client(t).Cards.CreateText(ctx, params, sursa.WithIdempotencyKey("k"))
+	err = sursatemporal.ApplicationError(err)
+	if failure, _ := sursatemporal.FailureOf(err); !temporal.IsCanceledError(err) || failure.Ticket.Key != "k" {
+		t.Errorf("got %+v from %v", failure, err)
+	}
+}
+
+func TestABatchThatMetAnOutageIsRetried(t *testing.T) {
+	sim := sursatest.New(t)
+	sim.Script(sursatest.Match{}, sursatest.Status(503), sursatest.Status(503))
+	client := sim.Client(t, oneAttempt)
+	_, err := execute(1, func(ctx context.Context) error {
+		_, err := sursa.Batch(ctx, func(yield func(int, error) bool) { _ = yield(1, nil) && yield(2, nil) && yield(3, nil) }, strconv.Itoa,
+			func(ctx context.Context, i int) (int, error) { return i, creating(client, strconv.Itoa(i))(ctx) }, nil, sursa.BatchLimits{})
+		return err
+	})
+	if err != nil || len(sim.Cards()) != 3 {
+		t.Errorf("%d cards, %v", len(sim.Cards()), err)
+	}
+}
+
+func TestAnUpsertThatRanOnAnEarlierAttemptIsUnknown(t *testing.T) {
+	sim := sursatest.New(t)
+	sim.Script(sursatest.Match{}, sursatest.CutBody(), sursatest.FailOperation(422))
+	_, err := execute(1, func(ctx context.Context) error {
+		_, err := sim.Client(t, oneAttempt).Cards.Upsert(ctx, "a", params)
+		return err
+	})
+	if failure, _ := sursatemporal.FailureOf(err); !failure.Unknown || failure.StatusCode != 422 || len(sim.Cards()) != 1 {
+		t.Errorf("%d cards, %+v", len(sim.Cards()), failure)
 	}
 }

@@ -74,7 +74,7 @@ func TestD1StoringEndpointsNeedAKey(t *testing.T) {
 		for _, route := range []string{"POST /v1/cards/text", "PATCH /v1/cards/card_1", "POST /v1/webhooks", "PATCH /v1/webhooks/hook_1"} {
 			r := createCard("")
 			r.method, r.path, _ = strings.Cut(route, " ")
-			want(t, send(t, sim, r), 400, "api.idempotency_key_invalid")
+			want(t, send(t, sim, r), 400, "sursatest.key_missing")
 		}
 		wantCards(t, sim, 0)
 	})
@@ -187,7 +187,7 @@ func TestD10APIKeysDoNotShareKeys(t *testing.T) {
 		r.apiKey = "second"
 		want(t, send(t, sim, r), 200, "card_2")
 		r.apiKey = "unknown"
-		want(t, send(t, sim, r), 401, "auth.invalid_api_key")
+		want(t, send(t, sim, r), 401, "sursatest.invalid_api_key")
 	}, sursatest.WithAPIKeys("second"))
 }
 

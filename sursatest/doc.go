@@ -9,7 +9,8 @@
 // It is not the live service. It keeps the idempotency rules of Sursa's guide
 // exactly. Its cards, webhooks, error bodies and chat events have the shapes
 // that the client infers. Its routes for search, reports and documents are
-// stand-ins, under paths that Sursa does not have.
+// stand-ins, under paths that Sursa does not have. Error codes that start with
+// "sursatest." are its own, for cases on which the guide is silent.
 //
 // By default it runs in memory, so it works under testing/synctest.
 package sursatest

@@ -60,8 +60,9 @@ func Hold(d time.Duration) Fault { return Fault{kind: hold, duration: d} }
 func GatewayTimeout(d time.Duration) Fault { return Fault{kind: gatewayTimeout, duration: d} }
 
 // Status answers with code from in front of the key store: nothing runs, and
-// nothing is stored or replayed. A 3xx has a Location. For a 4xx that Sursa
-// itself would store, use [FailOperation].
+// nothing is stored or replayed. It sounds like a gateway, in HTML and with no
+// request id, except for 401, 403 and 429, which are Sursa's own. A 3xx has a
+// Location. For a 4xx that Sursa itself would store, use [FailOperation].
 func Status(code int) Fault { return Fault{kind: frontStatus, status: code} }
 
 // FailOperation makes the operation end with code and no effect. The key store
@@ -79,8 +80,15 @@ func (f Fault) WithRetryAfter(value string) Fault {
 	return f
 }
 
+func (f Fault) fromGateway() bool {
+	return f.kind == frontStatus && f.status != http.StatusUnauthorized && f.status != http.StatusForbidden && f.status != http.StatusTooManyRequests
+}
+
 func (f Fault) reply() reply {
-	r := problem(f.status, "sursatest.fault", "a simulated "+http.StatusText(f.status))
+	r := problem(f.status, "fault", "a simulated "+http.StatusText(f.status))
+	if f.fromGateway() {
+		r = gatewayPage(f.status)
+	}
 	if f.retryAfter != "" {
 		r.header.Set("Retry-After", f.retryAfter)
 	}

@@ -131,3 +131,15 @@ func TestRateLimitAndLatency(t *testing.T) {
 		}
 	})
 }
+
+func TestStatusSoundsLikeAGateway(t *testing.T) {
+	for status, fromSursa := range map[int]bool{401: true, 403: true, 429: true, 404: false, 413: false, 503: false} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.Script(sursatest.Match{}, sursatest.Status(status))
+			got := send(t, sim, createCard("k")).header
+			if (got.Get("X-Request-Id") != "") != fromSursa || (got.Get("Content-Type") == "application/json") != fromSursa {
+				t.Errorf("%d came with %v", status, got)
+			}
+		})
+	}
+}

@@ -100,5 +100,5 @@ func (s *Server) control(r *http.Request) reply {
 		s.Advance(by)
 		return jsonReply(http.StatusOK, struct{}{})
 	}
-	return problem(http.StatusNotFound, "route.not_found", "try GET /_sim/stats, /_sim/cards or /_sim/webhooks, or POST /_sim/advance?by=25h")
+	return problem(http.StatusNotFound, "no_route", "try GET /_sim/stats, /_sim/cards or /_sim/webhooks, or POST /_sim/advance?by=25h")
 }

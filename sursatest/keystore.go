@@ -21,10 +21,13 @@ type keyEntry struct {
 
 // once is the idempotency layer. Where Sursa's guide is silent it takes the
 // reading that is hardest on a client: a key's 24 hours start with its first
-// request, the query counts as part of the path, and a missing key is invalid.
+// request, the query counts as part of the path, and a missing key is refused.
 func (s *Server) once(x *exchange, run func() reply) reply {
+	if len(x.Header.Values("Idempotency-Key")) == 0 {
+		return problem(http.StatusBadRequest, "key_missing", "the simulator refuses a POST or PATCH with no Idempotency-Key; the guide does not say what Sursa does")
+	}
 	if !validKey(x.IdempotencyKey) {
-		return problem(http.StatusBadRequest, "api.idempotency_key_invalid", "Idempotency-Key must be 1 to 255 printable ASCII characters")
+		return documentedProblem(http.StatusBadRequest, "api.idempotency_key_invalid", "Idempotency-Key must be 1 to 255 printable ASCII characters")
 	}
 	key := scopedKey{x.APIKey, x.IdempotencyKey}
 	request := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %x", x.Method, x.Path, x.Query, x.Header.Get("Content-Type"), sha256.Sum256(x.Body)))
@@ -54,9 +57,9 @@ func (s *Server) once(x *exchange, run func() reply) reply {
 func (e *keyEntry) answerTo(request [sha256.Size]byte) reply {
 	switch {
 	case request != e.request:
-		return problem(http.StatusConflict, "api.idempotency_mismatch", "this key was used for another request")
+		return documentedProblem(http.StatusConflict, "api.idempotency_mismatch", "this key was used for another request")
 	case e.answer == nil:
-		busy := problem(http.StatusConflict, "api.idempotency_in_progress", "the first request with this key is still running")
+		busy := documentedProblem(http.StatusConflict, "api.idempotency_in_progress", "the first request with this key is still running")
 		busy.header.Set("Retry-After", "1")
 		return busy
 	}

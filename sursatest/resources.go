@@ -66,7 +66,7 @@ func (s *Server) mountResources() {
 }
 
 func notFound() reply {
-	return problem(http.StatusNotFound, "resource.not_found", "nothing has this id")
+	return problem(http.StatusNotFound, "not_found", "nothing has this id")
 }
 
 func getRow[Row Card | Webhook](s *Server, t *table[Row], view func(Row) Row) operation {

@@ -54,7 +54,7 @@ func (s *Server) route(r *http.Request, x *exchange) reply {
 	call := &routed{exchange: x}
 	s.routes.ServeHTTP(httptest.NewRecorder(), r.WithContext(context.WithValue(context.Background(), exchangeKey{}, call)))
 	if call.answer.status == 0 {
-		return problem(http.StatusNotFound, "route.not_found", "the simulator has no such route")
+		return problem(http.StatusNotFound, "no_route", "the simulator has no such route")
 	}
 	return call.answer
 }
@@ -85,7 +85,7 @@ func recorded(h http.Handler) operation {
 	return func(r *http.Request, x *exchange) (answer reply) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				answer = problem(http.StatusInternalServerError, "sursatest.handler_panic", fmt.Sprint(cause))
+				answer = problem(http.StatusInternalServerError, "handler_panic", fmt.Sprint(cause))
 			}
 		}()
 		r.Body = io.NopCloser(bytes.NewReader(x.Body))
@@ -103,7 +103,12 @@ func jsonReply[T any](status int, value T) reply {
 	return reply{status: status, header: http.Header{"Content-Type": {"application/json"}}, body: body}
 }
 
+// problem is an error that the guide does not give, so its code is marked as the simulator's.
 func problem(status int, code, message string) reply {
+	return documentedProblem(status, "sursatest."+code, message)
+}
+
+func documentedProblem(status int, code, message string) reply {
 	return jsonReply(status, map[string]map[string]string{"error": {"code": code, "message": message}})
 }
 
@@ -112,15 +117,15 @@ func withJSON[T any](handle func(*http.Request, *exchange, T) reply) operation {
 	return func(r *http.Request, x *exchange) reply {
 		var body T
 		if !bytes.HasPrefix(bytes.TrimSpace(x.Body), []byte("{")) || !utf8.Valid(x.Body) {
-			return problem(http.StatusBadRequest, "request.invalid_json", "the body must be a JSON object in UTF-8")
+			return problem(http.StatusBadRequest, "invalid_json", "the body must be a JSON object in UTF-8")
 		}
 		if err := json.Unmarshal(x.Body, &body); err != nil {
-			return problem(http.StatusBadRequest, "request.invalid_json", err.Error())
+			return problem(http.StatusBadRequest, "invalid_json", err.Error())
 		}
 		return handle(r, x, body)
 	}
 }
 
 func invalid(message string) reply {
-	return problem(http.StatusUnprocessableEntity, "request.invalid", message)
+	return problem(http.StatusUnprocessableEntity, "invalid", message)
 }

@@ -30,7 +30,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if err != nil {
-		problem(http.StatusRequestEntityTooLarge, "request.unreadable", err.Error()).write(w)
+		problem(http.StatusRequestEntityTooLarge, "unreadable", err.Error()).write(w)
 		return
 	}
 	x, open := s.receive(r, body)
@@ -45,7 +45,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case delay:
 		s.pause(x.fault.duration)
 	case gatewayTimeout:
-		gatewayPage().write(w)
+		gatewayPage(http.StatusGatewayTimeout).write(w)
 		_ = http.NewResponseController(w).Flush()
 		detached := r.Clone(context.Background())
 		s.working.Go(func() { s.answer(detached, x) })
@@ -115,15 +115,17 @@ func (s *Server) answer(r *http.Request, x *exchange) reply {
 	case x.fault.kind == frontStatus:
 		answer = x.fault.reply()
 	case limited:
-		answer = problem(http.StatusTooManyRequests, "api.rate_limited", "too many requests")
+		answer = problem(http.StatusTooManyRequests, "rate_limited", "too many requests")
 		answer.header.Set("Retry-After", "1")
 	case !s.config.apiKeys[x.APIKey] || x.Header.Get("Authorization") == x.APIKey:
-		answer = problem(http.StatusUnauthorized, "auth.invalid_api_key", "the simulator accepts Authorization: Bearer "+APIKey)
+		answer = problem(http.StatusUnauthorized, "invalid_api_key", "the simulator accepts Authorization: Bearer "+APIKey)
 	default:
 		answer = s.route(r, x)
 	}
 	answer.header = maps.Clone(answer.header) // a stored answer shares its own
-	answer.header.Set("X-Request-Id", x.RequestID)
+	if !x.fault.fromGateway() {
+		answer.header.Set("X-Request-Id", x.RequestID)
+	}
 	if answer.replayed {
 		answer.header.Set("Idempotency-Replayed", "true")
 	}
@@ -158,10 +160,10 @@ func (a reply) write(w http.ResponseWriter) {
 	_, _ = w.Write(a.body) // the client may have gone
 }
 
-func gatewayPage() reply {
+func gatewayPage(status int) reply {
 	return reply{
-		status: http.StatusGatewayTimeout,
+		status: status,
 		header: http.Header{"Content-Type": {"text/html"}},
-		body:   []byte("<html><body><h1>504 Gateway Time-out</h1></body></html>\n"),
+		body:   fmt.Appendf(nil, "<html><body><h1>%d %s</h1></body></html>\n", status, http.StatusText(status)),
 	}
 }

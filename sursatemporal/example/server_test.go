@@ -105,7 +105,7 @@ func shardsWithCards(sim *sursatest.Server) int {
 // The in-process suite cannot show that ScheduledTime is the first attempt's.
 func compareTickets(t *testing.T, temporal client.Client) {
 	sim := sursatest.New(t)
-	sim.Script(sursatest.Match{}, sursatest.Status(503).WithRetryAfter("2"), sursatest.FailOperation(422))
+	sim.Script(sursatest.Match{}, sursatest.Status(503).WithRetryAfter("2"), sursatest.Status(403))
 	sursaClient := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1}))
 	tickets := make(chan sursa.Ticket, 2)
 

@@ -1,0 +1,54 @@
+package sursa
+
+// advise says whether a failed write took effect, and what to do next. A test
+// follows each piece of advice and counts the cards.
+func advise(res *result) string {
+	switch {
+	case res.request.safety == onlyReads:
+		return ""
+	case !res.known.unknown():
+		return "the write was not applied; " + adviseAfterNotDone(res)
+	case res.known == perhapsByThisCall:
+		return "outcome unknown: the write may have taken effect; " + adviseAfterUnknown(res)
+	}
+	return "outcome unknown: this call did not apply the write, but an earlier call or run may have; " + adviseAfterUnknown(res)
+}
+
+func adviseAfterNotDone(res *result) string {
+	switch r := res.request; {
+	case res.reason == reasonMismatch:
+		return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, " +
+			"and then call Update; a new key or Upsert would make a duplicate"
+	case res.retryable() && r.keyed():
+		return "repeat the call with this error's Ticket or the same key"
+	case res.retryable():
+		return "repeat the call"
+	case res.known == turnedDown:
+		return "Sursa keeps this rejection under the key, so correct the request and give it a new key"
+	}
+	return "fix the cause and repeat the call"
+}
+
+func adviseAfterUnknown(res *result) string {
+	const look = "look in Sursa to see whether it did"
+	switch r := res.request; {
+	case res.reason == reasonKeyUnsafe:
+		return "sending it again could make a duplicate, so " + look
+	case r.safety == unrepeatable:
+		return "it has no Idempotency-Key to make a repeat safe, so " + look
+	case res.reason == reasonUnusable:
+		return "a repeat is likely to get the same answer, so read the error's Body, or " + look
+	case r.safety == replaces:
+		return "it is safe to repeat with this error's Ticket, but you can be sure of the result only when a repeat succeeds"
+	case res.reason == reasonRejected && res.next != askOnceMore && res.last.fromSursa():
+		return "Sursa did not replay its rejection, so " + look
+	}
+	repeat := "repeat the call with this error's Ticket"
+	if res.request.key.undated {
+		repeat = "run it again with the same key and API key within 24 hours of the key's first send (a key that is in a ledger from the start has no such limit)"
+	}
+	if !res.retryable() {
+		return "fix the cause, then " + repeat
+	}
+	return repeat
+}

@@ -1,0 +1,223 @@
+package sursa_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+type write func(context.Context, *sursa.Client, ...sursa.CallOption) error
+
+func upserting(externalID, title string) write {
+	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+		_, err := c.Cards.Upsert(ctx, externalID, sursa.TextCardParams{Title: title}, opts...)
+		return err
+	}
+}
+
+func updating(id, title string) write {
+	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+		_, err := c.Cards.Update(ctx, id, sursa.CardUpdateParams{Title: &title}, opts...)
+		return err
+	}
+}
+
+func deleting(id string) write {
+	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+		return c.Cards.Delete(ctx, id, opts...)
+	}
+}
+
+func updatingHook(id, url string) write {
+	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+		_, err := c.Webhooks.Update(ctx, id, sursa.WebhookUpdateParams{URL: &url}, opts...)
+		return err
+	}
+}
+
+func titles(sim *sursatest.Server) string {
+	var all []string
+	for _, card := range sim.Cards() {
+		all = append(all, card.Title)
+	}
+	return strings.Join(all, " ")
+}
+
+// The cards are a (card_1), b (card_2) and one with no external id (card_3). The
+// first write is held up for 30 s behind a gateway's 504.
+func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
+	const retried, leftUnknown, known, stranger = false, true, true, false
+	for name, c := range map[string]struct {
+		first         write
+		unknown, seen bool // seen: the client wrote the cards itself
+		second        write
+		waits         bool
+		want          string
+	}{
+		"upsert, upsert":              {upserting("a", "1"), retried, stranger, upserting("a", "2"), true, "2 b c"},
+		"upsert, delete":              {upserting("a", "1"), retried, stranger, deleting("card_1"), true, "b c"},
+		"upsert, update":              {upserting("a", "1"), leftUnknown, known, updating("card_1", "2"), true, "2 b c"},
+		"upsert, a stranger's delete": {upserting("a", "1"), leftUnknown, stranger, deleting("card_1"), true, "b c"},
+		"delete, upsert":              {deleting("card_1"), leftUnknown, known, upserting("a", "2"), true, "b c 2"},
+		"a stranger's delete, upsert": {deleting("card_1"), leftUnknown, stranger, upserting("a", "2"), true, "b c 2"},
+		"update, upsert":              {updating("card_1", "1"), leftUnknown, known, upserting("a", "2"), true, "2 b c"},
+		"update, update":              {updating("card_3", "1"), leftUnknown, known, updating("card_3", "2"), true, "a b 2"},
+		"webhook, webhook":            {updatingHook("hook_1", "https://a"), leftUnknown, known, updatingHook("hook_1", "https://b"), true, "a b c"},
+
+		"the same upsert":             {upserting("a", "1"), leftUnknown, known, upserting("a", "1"), false, "1 b c"},
+		"upsert, another upsert":      {upserting("a", "1"), leftUnknown, stranger, upserting("b", "2"), false, "1 2 c"},
+		"upsert, another's delete":    {upserting("a", "1"), leftUnknown, known, deleting("card_2"), false, "1 c"},
+		"upsert, a created card":      {upserting("a", "1"), leftUnknown, known, deleting("card_3"), false, "1 b"},
+		"a done upsert, a stranger":   {upserting("a", "1"), retried, stranger, deleting("card_2"), false, "1 c"},
+		"upsert, a webhook":           {upserting("a", "1"), leftUnknown, stranger, updatingHook("hook_1", "https://b"), false, "1 b c"},
+		"a webhook, upsert":           {updatingHook("hook_1", "https://a"), leftUnknown, stranger, upserting("a", "2"), false, "2 b c"},
+		"delete, another's upsert":    {deleting("card_1"), leftUnknown, known, upserting("b", "2"), false, "2 c"},
+		"a done delete, any upsert":   {deleting("card_1"), retried, stranger, upserting("b", "2"), false, "2 c"},
+		"a done update holds nothing": {updating("card_1", "1"), retried, known, updating("card_1", "2"), false, "2 b c"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+				var log bytes.Buffer
+				ctx, client := t.Context(), sim.Client(t, debugLogger(&log))
+				maker := map[bool]*sursa.Client{known: client, stranger: sim.Client(t)}[c.seen]
+				noError(t, upserting("a", "a")(ctx, maker))
+				noError(t, upserting("b", "b")(ctx, maker))
+				_, _ = maker.Cards.CreateText(ctx, sursa.TextCardParams{Title: "c"})
+				_, _ = maker.Webhooks.Create(ctx, hookParams)
+
+				sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
+				err := c.first(ctx, client, map[bool]sursa.CallOption{leftUnknown: oneAttempt}[c.unknown])
+				equal(t, "first", result(err), map[bool]string{leftUnknown: unknown, retried: done}[c.unknown])
+				start := time.Now()
+				noError(t, c.second(ctx, client))
+				equal(t, "wait", time.Since(start).Round(time.Second), map[bool]time.Duration{true: time.Minute}[c.waits])
+				equal(t, "logged", strings.Contains(log.String(), "waits for an earlier write"), c.waits)
+				time.Sleep(time.Hour)
+				equal(t, "cards", titles(sim), c.want)
+			})
+		})
+	}
+}
+
+func TestHowLongAWriteWaits(t *testing.T) {
+	const s = time.Second
+	for name, c := range map[string]struct {
+		fault                   sursatest.Fault
+		latency, cancelAt, want time.Duration
+	}{
+		"a timeout":         {sursatest.NeverAnswer(), 0, 0, 20 * s},
+		"a cancellation":    {sursatest.NeverAnswer(), 0, s, 20 * s},
+		"a gateway's 504":   {sursatest.Status(504), 0, 0, 20 * s},
+		"a gateway's 502":   {sursatest.Status(502), 0, 0, 5 * s},
+		"a quick loss":      {sursatest.DropAfterCommit(), s, 0, 5 * s},
+		"a slow loss":       {sursatest.DropAfterCommit(), 8 * s, 0, 8 * s},
+		"Sursa's own 504":   {sursatest.FailOperation(504), 0, 0, 0},
+		"a 503":             {sursatest.Status(503), 0, 0, 0},
+		"half of an answer": {sursatest.CutBody(), 0, 0, 0},
+	} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			client := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{AttemptTimeout: 20 * s}))
+			sim.SetLatency(c.latency)
+			sim.Script(anyRequest, c.fault)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			if c.cancelAt > 0 {
+				time.AfterFunc(c.cancelAt, cancel)
+			}
+			first := asError(t, upserting("a", "1")(ctx, client, oneAttempt))
+			equal(t, name+": LateUntil", max(time.Until(first.LateUntil), 0), c.want)
+			sim.SetLatency(0)
+			start := time.Now()
+			noError(t, upserting("a", "2")(t.Context(), client))
+			equal(t, name, time.Since(start), c.want)
+		})
+	}
+}
+
+func TestAWriteWithNoTimeToWaitIsNotDone(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
+		_ = upserting("a", "1")(t.Context(), client, oneAttempt)
+		short, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		for _, err := range []error{
+			upserting("a", "2")(short, client),
+			upserting("a", "2")(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})),
+		} {
+			equal(t, "error", fmt.Sprintln(result(err), sursa.Retryable(err), asError(t, err).RetryAfter), "not_done true 1m0s\n")
+			mentions(t, err, "repeat the call")
+		}
+		waiting, interrupt := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, interrupt)
+		equal(t, "canceled while it waits", result(upserting("a", "2")(waiting, client)), notDone)
+		equal(t, "requests", len(sim.Requests()), 1)
+
+		time.Sleep(time.Minute)
+		noError(t, upserting("a", "2")(t.Context(), client))
+		equal(t, "cards", titles(sim), "2")
+	})
+}
+
+func TestSettlingAnUpdateLiftsItsHold(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, ctx := sim.Client(t), t.Context()
+		noError(t, upserting("a", "a")(ctx, client))
+		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(429))
+		ticket := sursa.WithTicket(asError(t, updating("card_1", "1")(ctx, client, oneAttempt)).Ticket())
+		hurried := sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})
+		equal(t, "a repeat that fails", result(updating("card_1", "1")(ctx, client, ticket, oneAttempt)), unknown)
+		equal(t, "under another key", result(updating("card_1", "1")(ctx, client, hurried)), notDone)
+		noError(t, updating("card_1", "1")(ctx, client, ticket, hurried))
+		noError(t, upserting("a", "2")(ctx, client, hurried))
+		noError(t, updating("card_1", "3")(ctx, client, hurried))
+		equal(t, "cards", titles(sim), "3")
+	})
+}
+
+func TestTwoLateWritesAtOnceHoldBothBack(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		sim.SetLatency(time.Second)
+		sim.Script(anyRequest, sursatest.NeverAnswer(), sursatest.NeverAnswer())
+		var writers sync.WaitGroup
+		for title, timeout := range map[string]time.Duration{"1": 50 * time.Second, "2": 60 * time.Second} {
+			writers.Go(func() {
+				_ = upserting("a", title)(t.Context(), client, oneAttempt, sursa.WithCallPolicy(sursa.RetryPolicy{AttemptTimeout: timeout}))
+			})
+		}
+		writers.Wait()
+		for _, title := range []string{"1", "2"} {
+			err := upserting("a", title)(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
+			equal(t, "wait", asError(t, err).RetryAfter, time.Minute)
+		}
+	})
+}
+
+func TestHoldsAndNamesOutlastManyOtherWrites(t *testing.T) {
+	inMemory(t, func(t *testing.T, _ *sursatest.Server) {
+		status, cards := 200, 0
+		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
+			cards++
+			return answering(status, fmt.Sprintf(`{"id":"card_%d"}`, cards))(r)
+		}, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))
+		for i := range 9000 {
+			noError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
+		}
+		status = 504
+		for i := range 200 {
+			_ = upserting(fmt.Sprint(i), "2")(t.Context(), client)
+		}
+		status = 200
+		equal(t, "the first card is held", result(deleting("card_1")(t.Context(), client)), notDone)
+		noError(t, deleting("card_201")(t.Context(), client))
+	})
+}

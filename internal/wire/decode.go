@@ -1,0 +1,128 @@
+package wire
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+var (
+	tolerantSyntax = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+	// Sursa's answers are only inferred, so a field of another type must not
+	// turn a finished write into an error. What does not fit is left out.
+	resourceFormat = json.JoinOptions(tolerantSyntax, json.WithUnmarshalers(json.JoinUnmarshalers(
+		json.UnmarshalFromFunc(decodeText),
+		json.UnmarshalFromFunc(decodeTexts),
+	)))
+
+	callersFormat = json.JoinOptions(
+		jsonv1.DefaultOptionsV1(),
+		json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, n *stdjson.Number) error {
+			return asNumber(n).UnmarshalJSONFrom(dec)
+		})),
+	)
+)
+
+// A Resource has the fields of a card and of a webhook.
+type Resource struct {
+	ID           string   `json:"id"`
+	ExternalID   string   `json:"external_id"`
+	Title        string   `json:"title"`
+	BodyMarkdown string   `json:"body_markdown"`
+	URL          string   `json:"url"`
+	Events       []string `json:"events"`
+	Secret       string   `json:"secret"`
+}
+
+// DecodeResource takes any JSON object that is not an error. If the id is not at
+// the top and exactly one member object has one, that member is the resource.
+func DecodeResource(body []byte) (*Resource, error) {
+	var top struct {
+		Resource
+		Error  jsontext.Value `json:"error"`
+		Errors jsontext.Value `json:"errors"`
+		Code   jsontext.Value `json:"code"`
+	}
+	if jsontext.Value(body).Kind() != '{' || json.Unmarshal(body, &top, resourceFormat) != nil {
+		return nil, errors.New("the body is not a JSON object") // the decoder's own error could quote a secret
+	}
+	resource := &top.Resource
+	if resource.ID == "" {
+		resource = onlyMemberWithID(body, resource)
+	}
+	if saysSomething(top.Error) || (top.ID == "" && saysSomething(top.Errors)) || (resource.ID == "" && stringIn(top.Code) != "") {
+		return nil, errors.New("the body is an error")
+	}
+	return resource, nil
+}
+
+func onlyMemberWithID(object []byte, otherwise *Resource) *Resource {
+	var members map[string]jsontext.Value
+	_ = json.Unmarshal(object, &members, tolerantSyntax) // it has been parsed before
+	var found []*Resource
+	for _, member := range members {
+		if r := new(Resource); json.Unmarshal(member, r, resourceFormat) == nil && r.ID != "" {
+			found = append(found, r)
+		}
+	}
+	if len(found) != 1 {
+		return otherwise
+	}
+	return found[0]
+}
+
+func saysSomething(value jsontext.Value) bool {
+	if len(value) == 0 {
+		return false
+	}
+	_ = value.Compact(tolerantSyntax) // it has been parsed before
+	switch string(value) {
+	case "null", "false", "0", `""`, "[]":
+		return false
+	}
+	return true
+}
+
+// Decode fills the caller's own type as encoding/json would. No content leaves it as it is.
+func Decode(body []byte, out any) error {
+	if IsEmpty(body) {
+		return nil
+	}
+	return json.Unmarshal(body, out, callersFormat)
+}
+
+// IsEmpty reports a body with nothing but white space.
+func IsEmpty(body []byte) bool { return len(bytes.TrimSpace(body)) == 0 }
+
+// decodeText takes a string, or a number as it is written.
+func decodeText(dec *jsontext.Decoder, text *string) error {
+	if dec.PeekKind() == '"' {
+		return errors.ErrUnsupported // which leaves it to the library
+	}
+	value, err := dec.ReadValue()
+	if *text = ""; value.Kind() == '0' {
+		*text = string(value)
+	}
+	return err
+}
+
+func decodeTexts(dec *jsontext.Decoder, texts *[]string) error {
+	value, err := dec.ReadValue()
+	if err == nil && json.Unmarshal(value, texts, tolerantSyntax) != nil {
+		*texts = nil
+	}
+	return err
+}
+
+// stringIn returns "" unless value is a JSON string.
+func stringIn(value jsontext.Value) (text string) {
+	if value.Kind() == '"' {
+		_ = json.Unmarshal(value, &text, tolerantSyntax)
+	}
+	return text
+}

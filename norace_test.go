@@ -1,0 +1,5 @@
+//go:build !race
+
+package sursa_test
+
+const raceDetector = false

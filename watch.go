@@ -1,0 +1,108 @@
+package sursa
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync"
+
+	"github.com/sursa-go/sursa/internal/wire"
+)
+
+// A watch sees each copy of a request that one RoundTrip sends, and stops those
+// that must not leave. There can be several, since net/http resends by itself
+// when a reused connection dies.
+type watch struct {
+	flight *flight
+	trace  httptrace.ClientTrace
+
+	mu     sync.Mutex
+	sought bool     // a hook has fired; a foreign base transport may fire none
+	conn   net.Conn // of the latest copy
+	copies int      // that Sursa may have processed
+}
+
+// underLoop marks a request's context, so that a Transport further down does not retry it too.
+type underLoop struct{}
+
+func (w *watch) attach() context.Context {
+	ctx := w.flight.ctx
+	w.trace.GetConn, w.trace.GotConn = w.seek, w.connected
+	if _, plain := w.flight.base.(*http.Transport); !plain {
+		ctx = context.WithValue(ctx, underLoop{}, true)
+		if w.flight.request.keyed() {
+			w.trace.WroteHeaderField = w.wroteHeader
+		}
+	}
+	return httptrace.WithClientTrace(ctx, &w.trace)
+}
+
+func (w *watch) seek(string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// On HTTP/2, net/http resends only what the server has said that it did not
+	// process. A wrapper may have other reasons.
+	if _, plain := w.flight.base.(*http.Transport); plain && w.conn != nil && w.onHTTP2() {
+		w.copies--
+	}
+	w.sought, w.conn = true, nil
+}
+
+func (w *watch) connected(info httptrace.GotConnInfo) {
+	w.seek("")
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.conn = info.Conn
+	r := w.flight.request
+	if err := r.checkKey(); err != nil { // the machine may have slept since the loop looked
+		w.refuse(err)
+	} else if w.copies > 0 && r.policy.MaxAttempts == 1 && r.safety != onlyReads {
+		w.refuse(errNotResent)
+	} else {
+		w.copies++
+	}
+}
+
+// wroteHeader notices a wrapper that puts one write under two API keys.
+func (w *watch) wroteHeader(name string, values []string) {
+	if !strings.EqualFold(name, "Authorization") {
+		return
+	}
+	authorization := strings.Join(values, ",")
+	w.flight.signedBy.CompareAndSwap(nil, &authorization)
+	if first := w.flight.signedBy.Load(); first != nil && *first != authorization {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.refuse(errAPIKeySwapped)
+	}
+}
+
+// refuse ends the attempt before this copy has left. On HTTP/1, net/http would
+// write it in spite of the context.
+func (w *watch) refuse(why error) {
+	if w.flight.cancel(why); w.conn != nil && !w.onHTTP2() {
+		_ = w.conn.Close()
+	}
+	w.conn = nil
+}
+
+func (w *watch) onHTTP2() bool {
+	if secure, ok := w.conn.(*tls.Conn); ok {
+		return secure.ConnectionState().NegotiatedProtocol == "h2"
+	}
+	base, plain := w.flight.base.(*http.Transport)
+	return plain && base.Protocols != nil && base.Protocols.UnencryptedHTTP2() && !base.Protocols.HTTP1()
+}
+
+// leftUnanswered reports whether Sursa may have had a copy that brought no answer.
+func (w *watch) leftUnanswered(answered bool, err error) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if answered || (w.conn != nil || !w.sought) && (wire.IsUnsendable(err) || wire.IsRefusedStream(err)) {
+		return w.copies > 1
+	}
+	return w.copies > 0 || !w.sought
+}
