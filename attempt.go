@@ -58,10 +58,7 @@ func (l *loop) attempt(ctx context.Context, r *request, n int, timeLeft time.Dur
 // transmit puts one request on the wire and reads its answer.
 func (f *flight) transmit(number int) *answer {
 	a, started, watch := &answer{number: number}, time.Now(), &watch{flight: f}
-	req := f.request.template.WithContext(watch.attach())
-	f.request.fill(req)
-
-	resp, err := f.base.RoundTrip(req) //nolint:bodyclose // by read, or by whoever reads the stream
+	resp, err := f.base.RoundTrip(f.request.outgoing(watch.attach())) //nolint:bodyclose // by read, or by whoever reads the stream
 	switch {
 	case err == nil && resp == nil:
 		err = errors.New("the base transport returned neither an answer nor an error")

@@ -80,7 +80,7 @@ func newError(res *result) *Error {
 }
 
 func (r *request) redact(text string) string {
-	return wire.Redact(text, r.template.URL.RawQuery, []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")})
+	return wire.Redact(text, r.url.RawQuery, []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")})
 }
 
 // Retryable reports whether the same call, with the same key or ticket, may

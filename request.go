@@ -3,11 +3,13 @@ package sursa
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/wire"
@@ -74,7 +76,9 @@ func (e endpoint) refuse(err error) error {
 type request struct {
 	endpoint
 	target   wire.Target
-	template http.Request // the URL and the caller's own headers
+	url      *url.URL
+	headers  http.Header   // the caller's own
+	template *http.Request // for the fields that no step cares about
 	body     []byte
 	key      key
 	apiKey   apiKey // zero for a bare Transport, whose caller sets all headers
@@ -84,13 +88,15 @@ type request struct {
 	consume func(*answer) error
 }
 
+var blankRequest = http.Request{Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+
 // newRequest is the one constructor, for a Client's calls and a Transport's.
-func newRequest(e endpoint, template *http.Request, body []byte, s *callSettings) (*request, error) {
+func newRequest(e endpoint, u *url.URL, body []byte, s *callSettings) (*request, error) {
 	key, body, err := chooseKey(e, s, body)
 	if err != nil {
 		return nil, err
 	}
-	return &request{endpoint: e, template: *template, body: body, key: key, policy: s.policy.over(defaultPolicy), started: time.Now()}, nil
+	return &request{endpoint: e, url: u, template: &blankRequest, body: body, key: key, policy: s.policy.over(defaultPolicy), started: time.Now()}, nil
 }
 
 var bodyEncoder = wire.NewEncoder(extensible.extraFields)
@@ -123,9 +129,7 @@ func (c *Client) prepare(e endpoint, given call) (*request, error) {
 	if err := cmp.Or(optionsErr, targetErr, bodyErr); err != nil {
 		return nil, err
 	}
-	r, err := newRequest(e, &http.Request{
-		Method: e.method, URL: target.Under(c.baseURL), Host: c.baseURL.Host, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-	}, body, s)
+	r, err := newRequest(e, target.Under(c.baseURL), body, s)
 	if err != nil {
 		return nil, err
 	}
@@ -159,8 +163,10 @@ func (s *callSettings) adjust(e endpoint) (endpoint, error) {
 // timeLeft is what remains of MaxElapsed.
 func (r *request) timeLeft() time.Duration { return r.policy.MaxElapsed - time.Since(r.started) }
 
-// fill gives req, a copy of the template, headers and a body of its own.
-func (r *request) fill(req *http.Request) {
+// outgoing makes one copy to send, with headers and a body of its own.
+func (r *request) outgoing(ctx context.Context) *http.Request {
+	req := r.template.WithContext(ctx)
+	req.Method, req.URL, req.Host = r.method, r.url, cmp.Or(req.Host, r.url.Host)
 	body := r.body
 	if r.safety == byRequestID {
 		body = wire.AddRequestID(body, r.key.Key)
@@ -170,11 +176,12 @@ func (r *request) fill(req *http.Request) {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Body, _ = req.GetBody()
 	}
+	return req
 }
 
 func (r *request) header() http.Header {
 	if r.apiKey.authorization == nil {
-		return r.template.Header.Clone()
+		return r.headers.Clone()
 	}
 	v := [...]string{r.apiKey.authorization(), "sursa-go", jsonType, jsonType, r.key.Key} // one allocation for all
 	// A key with no value is not sent, but still lets net/http resend on a dead
@@ -189,6 +196,6 @@ func (r *request) header() http.Header {
 	if r.key.Key != "" {
 		h[headerKey] = v[4:]
 	}
-	maps.Copy(h, r.template.Header.Clone())
+	maps.Copy(h, r.headers.Clone())
 	return h
 }

@@ -133,7 +133,12 @@ func (t *Transport) prepare(e endpoint, req *http.Request) (*request, error) {
 		left := withinDeadline(req.Context(), s.policy.MaxElapsed)
 		s.policy.MaxElapsed = max(left-min(left/10, 100*time.Millisecond), 1)
 	}
-	return newRequest(e, req, body, s)
+	r, err := newRequest(e, req.URL, body, s)
+	if err != nil {
+		return nil, err
+	}
+	r.template, r.headers = req, req.Header
+	return r, nil
 }
 
 // bufferBody reads and closes req's body, so that each attempt can send it.
@@ -149,9 +154,6 @@ func bufferBody(req *http.Request) ([]byte, error) {
 	body, err := wire.ReadBody(req.Body, req.ContentLength)
 	if _ = closeBody(); err != nil {
 		return nil, fmt.Errorf("reading the request's body: %w", cmp.Or(req.Context().Err(), err))
-	}
-	if declared := req.ContentLength; declared > 0 && declared != int64(len(body)) {
-		return nil, fmt.Errorf("ContentLength is %d but the body has %d bytes", declared, len(body))
 	}
 	return body, nil
 }

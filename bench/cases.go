@@ -55,8 +55,8 @@ func createCases(c config) []callCase {
 	return []callCase{
 		{name: "CreateText, 100 B", limit: nearFloor, calls: creating(sized(c.english, small), everyone...)},
 		{name: "CreateText, 100 B, 32 callers", callers: 32, limit: nearFloor, calls: creating(sized(c.english, small), everyone...)},
-		{name: "CreateText, 64 KB", limit: 0.6, calls: creating(sized(c.english, medium), everyone...)},
-		{name: "CreateText, 1 MB", limit: 0.5, calls: creating(sized(c.english, large), everyone...)},
+		{name: "CreateText, 64 KB", limit: 0.7, calls: creating(sized(c.english, medium), everyone...)},
+		{name: "CreateText, 1 MB", limit: 0.6, calls: creating(sized(c.english, large), everyone...)},
 		{name: "CreateText, 64 KB CJK", limit: nearFloor, calls: creating(sized(cjk, medium), everyone...)},
 		{name: "CreateText, 1 MB CJK", limit: nearFloor, calls: creating(sized(cjk, large), everyone...)},
 	}

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,14 +25,18 @@ func ReadBody(r io.Reader, size int64) ([]byte, error) {
 	if size > MaxBodyBytes {
 		return nil, ErrTooLarge
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(r, MaxBodyBytes+1)); err != nil {
-		return nil, err
+	if size <= 0 {
+		body, err := io.ReadAll(io.LimitReader(r, MaxBodyBytes+1))
+		if len(body) > MaxBodyBytes {
+			return nil, ErrTooLarge
+		}
+		return body, err
 	}
-	if body.Len() > MaxBodyBytes {
-		return nil, ErrTooLarge
+	body := make([]byte, size+1) // one more, to see the end
+	if n, err := io.ReadFull(r, body); int64(n) != size {
+		return nil, cmp.Or(err, errors.New("the body is longer than its Content-Length"))
 	}
-	return body.Bytes(), nil
+	return body[:size], nil
 }
 
 // WasCut reports an answer that only the closing of its connection ended, in the

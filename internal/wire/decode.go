@@ -4,6 +4,7 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"errors"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -101,11 +102,8 @@ func IsEmpty(body []byte) bool { return len(bytes.TrimSpace(body)) == 0 }
 
 // decodeText takes a string, or a number as it is written.
 func decodeText(dec *jsontext.Decoder, text *string) error {
-	if dec.PeekKind() == '"' {
-		return errors.ErrUnsupported // which leaves it to the library
-	}
 	value, err := dec.ReadValue()
-	if *text = ""; value.Kind() == '0' {
+	if *text = stringIn(value); value.Kind() == '0' {
 		*text = string(value)
 	}
 	return err
@@ -119,10 +117,16 @@ func decodeTexts(dec *jsontext.Decoder, texts *[]string) error {
 	return err
 }
 
-// stringIn returns "" unless value is a JSON string.
-func stringIn(value jsontext.Value) (text string) {
-	if value.Kind() == '"' {
-		_ = json.Unmarshal(value, &text, tolerantSyntax)
+// scratch spares each long text a buffer of its own on the way to being a string.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// stringIn returns "" unless value, which has been parsed before, is a JSON string.
+func stringIn(value jsontext.Value) string {
+	if value.Kind() != '"' {
+		return ""
 	}
-	return text
+	buffer, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	*buffer, _ = jsontext.AppendUnquote((*buffer)[:0], value) // what is not UTF-8 is replaced
+	return string(*buffer)
 }

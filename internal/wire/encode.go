@@ -94,7 +94,7 @@ func (e *Encoder[Params]) marshal(in any) ([]byte, error) {
 }
 
 func (e *Encoder[Params]) marshalNested(enc *jsontext.Encoder, params Params) error {
-	if extra, _ := e.extraOf(params); len(extra) == 0 || enc.StackDepth() == 0 {
+	if enc.StackDepth() == 0 {
 		return errors.ErrUnsupported // which leaves it to the library
 	}
 	object, err := e.marshal(params)
