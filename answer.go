@@ -22,6 +22,7 @@ type answer struct {
 	number         int
 	probe          bool
 	took, streamed time.Duration
+	watch          watch
 
 	response   *http.Response // nil if none came
 	body       []byte
@@ -43,10 +44,10 @@ func (a *answer) status() int {
 }
 
 func (a *answer) header(name string) string {
-	if a.response == nil {
+	if a.response == nil || len(a.response.Header[name]) == 0 { // our names are canonical already
 		return ""
 	}
-	return a.response.Header.Get(name)
+	return a.response.Header[name][0]
 }
 
 func (a *answer) requestID() string { return a.header(headerRequestID) }

@@ -57,8 +57,8 @@ func (l *loop) attempt(ctx context.Context, r *request, n int, timeLeft time.Dur
 
 // transmit puts one request on the wire and reads its answer.
 func (f *flight) transmit(number int) *answer {
-	a, started, watch := &answer{number: number}, time.Now(), &watch{flight: f}
-	resp, err := f.base.RoundTrip(f.request.outgoing(watch.attach())) //nolint:bodyclose // by read, or by whoever reads the stream
+	a, started := &answer{number: number, watch: watch{flight: f}}, time.Now()
+	resp, err := f.base.RoundTrip(f.request.outgoing(a.watch.attach())) //nolint:bodyclose // by read, or by whoever reads the stream
 	switch {
 	case err == nil && resp == nil:
 		err = errors.New("the base transport returned neither an answer nor an error")
@@ -66,7 +66,7 @@ func (f *flight) transmit(number int) *answer {
 		a.response = resp
 		err = a.read(f.request)
 	}
-	a.unanswered = watch.leftUnanswered(a.response != nil, err)
+	a.unanswered = a.watch.leftUnanswered(a.response != nil, err)
 	a.err, a.took = f.explain(err), time.Since(started)
 	return a
 }

@@ -18,8 +18,8 @@ func (c *Client) inOrder(ctx context.Context, r *request) result {
 	if r.safety != replaces && r.method != http.MethodPatch {
 		res := c.loop.run(ctx, r)
 		res.lateUntil = time.Time{} // a late copy of these changes nothing
-		if r.path == createText.path && res.known == done {
-			c.fence.note(&res)
+		if card := res.resource(); r.path == createText.path && card.ExternalID == "" {
+			c.fence.link(card.ID, unnamed)
 		}
 		return res
 	}
@@ -40,129 +40,118 @@ func (c *Client) inOrder(ctx context.Context, r *request) result {
 	return res
 }
 
-// A fence remembers which writes may still arrive, by the paths that name their
-// card or webhook. A card has two: one with its id and one with its external id.
+// A fence remembers which writes may still arrive, by the name of their card or webhook.
 type fence struct {
 	mu      sync.Mutex
-	holds   map[string]hold
+	holds   map[name]hold
 	sweepAt int
-	// externalIDs has the cards seen lately, by id, with "" for those that have
-	// none. When it is full it becomes olderExternalIDs.
-	externalIDs, olderExternalIDs map[string]string
-	// Until these times, an upsert, or a write by id, may arrive at a card whose other name we lack.
+	// Until these times an upsert, or a write by id, may arrive at a card whose other name we lack.
 	strayUpsert, strayByID time.Time
+	// links leads from the id of each card seen lately to its external id. When it
+	// is full it becomes olderLinks, so that memory stays the same.
+	links, olderLinks map[name]name
 }
+
+// A name is a hash of a path. A card has one by its id, and may have one by its external id.
+type name uint64
+
+const unnamed name = 0
 
 type hold struct {
 	write uint64 // which need not wait for itself
 	until time.Time
 }
 
-const cardsRemembered = 8192
+var fenceSeed = maphash.MakeSeed()
 
-var writeSeed = maphash.MakeSeed()
+func nameOf(path string) name { return name(maphash.String(fenceSeed, path)) }
 
 func fingerprintWrite(r *request) uint64 {
-	identity := [4]string{r.method, r.target.Path, r.target.Query}
+	identity := [3]string{r.method, r.target.Query}
 	if r.keyed() {
-		identity[3] = r.key.Key
+		identity[2] = r.key.Key
 	}
-	return maphash.Comparable(writeSeed, identity) ^ maphash.Bytes(writeSeed, r.body)
+	return maphash.Comparable(fenceSeed, identity) ^ maphash.Bytes(fenceSeed, r.body)
+}
+
+func isUpsert(r *request) bool { return strings.HasPrefix(r.target.Path, upsertCard.path) }
+
+func (f *fence) link(id string, byExternalID name) (byID name) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	byID = nameOf(getCard.path + id)
+	if f.links == nil || len(f.links) == 4096 {
+		f.links, f.olderLinks = make(map[name]name, len(f.links)), f.links
+	}
+	f.links[byID] = byExternalID
+	return byID
+}
+
+// namesOf returns r's own name and, for a card by id, its other one. complete is
+// false if the card may have an external id that we have not seen.
+func (f *fence) namesOf(r *request) (names [2]name, complete bool) {
+	names[0] = nameOf(r.target.Path)
+	if names[1], complete = f.links[names[0]]; !complete {
+		names[1], complete = f.olderLinks[names[0]]
+	}
+	return names, complete || !strings.HasPrefix(r.target.Path, getCard.path)
 }
 
 // wait returns how long r must stay back.
 func (f *fence) wait(r *request) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.holds) == 0 {
-		return 0
-	}
 	var until time.Time
-	other, known := f.otherName(r.target.Path)
-	if strings.HasPrefix(r.target.Path, upsertCard.path) {
+	names, complete := f.namesOf(r)
+	if isUpsert(r) {
 		until = f.strayByID
-	} else if !known {
+	} else if !complete {
 		until = f.strayUpsert
 	}
-	for _, name := range []string{r.target.Path, other} {
-		if h, held := f.holds[name]; held && h.write != fingerprintWrite(r) {
+	for _, n := range names {
+		if h, held := f.holds[n]; held && h.write != fingerprintWrite(r) {
 			until = latest(until, h.until)
 		}
 	}
 	return time.Until(until)
 }
 
-// otherName returns the path by external id of a card that path names by id. known
-// is false if the card may have one that we have not seen.
-func (f *fence) otherName(path string) (name string, known bool) {
-	id, byID := strings.CutPrefix(path, getCard.path)
-	externalID, known := f.externalIDs[id]
-	if !known {
-		externalID, known = f.olderExternalIDs[id]
-	}
-	if externalID != "" {
-		return upsertCard.path + externalID, true
-	}
-	return "", known || !byID
-}
-
 // note learns from a write that has ended.
 func (f *fence) note(res *result) {
+	r, upserted := res.request, unnamed
+	if id := res.resource().ID; id != "" && isUpsert(r) {
+		upserted = f.link(id, nameOf(r.target.Path))
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r, id := res.request, res.resource().ID
-	externalID, isUpsert := strings.CutPrefix(r.target.Path, upsertCard.path)
-	if id != "" && isUpsert {
-		f.link(id, externalID)
-	} else if id != "" && r.path == createText.path {
-		f.link(id, res.resource().ExternalID)
-	}
-	other, known := f.otherName(r.target.Path)
-	if isUpsert && id != "" {
-		other = getCard.path + id
-	}
-
-	switch {
-	case r.method == http.MethodPatch && res.known >= turnedDown && len(f.holds) > 0:
-		for _, name := range []string{r.target.Path, other} {
-			if f.holds[name].write == fingerprintWrite(r) {
-				delete(f.holds, name) // the repeat of an unknown PATCH has settled it
-			}
+	names, complete := f.namesOf(r)
+	for _, n := range []name{names[0], names[1], upserted} {
+		if n != unnamed && !res.lateUntil.IsZero() {
+			f.add(n, hold{fingerprintWrite(r), res.lateUntil})
+		} else if h, held := f.holds[n]; held && r.keyed() && !res.known.unknown() && h.write == fingerprintWrite(r) {
+			delete(f.holds, n) // the repeat of an unknown PATCH has settled it
 		}
-		return
-	case res.lateUntil.IsZero():
-		return
-	case isUpsert && id == "":
+	}
+	if isUpsert(r) && upserted == unnamed {
 		f.strayUpsert = latest(f.strayUpsert, res.lateUntil)
-	case !known && res.known != done: // a card that is gone cannot be deleted again
+	} else if !complete && res.known != done { // a card that is gone cannot be deleted again
 		f.strayByID = latest(f.strayByID, res.lateUntil)
 	}
-	h := hold{fingerprintWrite(r), res.lateUntil}
-	if f.add(r.target.Path, h); other != "" {
-		f.add(other, h)
-	}
 }
 
-func (f *fence) link(id, externalID string) {
-	if f.externalIDs == nil || len(f.externalIDs) == cardsRemembered {
-		f.externalIDs, f.olderExternalIDs = map[string]string{}, f.externalIDs
-	}
-	f.externalIDs[id] = externalID
-}
-
-func (f *fence) add(name string, h hold) {
+func (f *fence) add(n name, h hold) {
 	now := time.Now()
 	if f.holds == nil {
-		f.holds = map[string]hold{}
+		f.holds = map[name]hold{}
 	}
 	if len(f.holds) >= f.sweepAt {
-		maps.DeleteFunc(f.holds, func(_ string, h hold) bool { return h.until.Before(now) })
+		maps.DeleteFunc(f.holds, func(_ name, h hold) bool { return h.until.Before(now) })
 		f.sweepAt = 2*len(f.holds) + 64
 	}
-	if earlier := f.holds[name]; earlier.until.After(now) {
+	if earlier := f.holds[n]; earlier.until.After(now) {
 		if h.until = latest(h.until, earlier.until); h.write != earlier.write {
 			h.write = 0 // two calls at once: every write must wait
 		}
 	}
-	f.holds[name] = h
+	f.holds[n] = h
 }

@@ -209,7 +209,7 @@ func TestHoldsAndNamesOutlastManyOtherWrites(t *testing.T) {
 			cards++
 			return answering(status, fmt.Sprintf(`{"id":"card_%d"}`, cards))(r)
 		}, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))
-		for i := range 9000 {
+		for i := range 9000 { // more than the client remembers
 			noError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
 		}
 		status = 504
@@ -218,6 +218,7 @@ func TestHoldsAndNamesOutlastManyOtherWrites(t *testing.T) {
 		}
 		status = 200
 		equal(t, "the first card is held", result(deleting("card_1")(t.Context(), client)), notDone)
-		noError(t, deleting("card_201")(t.Context(), client))
+		equal(t, "under either name", result(upserting("0", "3")(t.Context(), client)), notDone)
+		noError(t, deleting("card_8000")(t.Context(), client))
 	})
 }

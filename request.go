@@ -125,7 +125,7 @@ func (c *Client) prepare(e endpoint, given call) (*request, error) {
 	}
 	e, optionsErr := s.adjust(e)
 	target, targetErr := e.targetOf(given.id)
-	body, bodyErr := bodyEncoder.Encode(given.in)
+	body, bodyErr := bodyEncoder.Encode(given.in, e.gives == resource || e.gives == newResource)
 	if err := cmp.Or(optionsErr, targetErr, bodyErr); err != nil {
 		return nil, err
 	}

@@ -31,10 +31,12 @@ func (res *result) response() Response {
 	return r
 }
 
+var noResource wire.Resource
+
 // resource is the card or webhook of a call that is done. It is empty if the answer was.
 func (res *result) resource() *wire.Resource {
 	if res.last == nil || res.last.resource == nil {
-		return &wire.Resource{}
+		return &noResource
 	}
 	return res.last.resource
 }

@@ -43,8 +43,12 @@ func (w *watch) attach() context.Context {
 func (w *watch) seek(string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// On HTTP/2, net/http resends only what the server has said that it did not
-	// process. A wrapper may have other reasons.
+	w.dropLast()
+}
+
+// dropLast is called when another copy begins. On HTTP/2, net/http resends only
+// what the server has said that it did not process. A wrapper may have other reasons.
+func (w *watch) dropLast() {
 	if _, plain := w.flight.base.(*http.Transport); plain && w.conn != nil && w.onHTTP2() {
 		w.copies--
 	}
@@ -52,9 +56,9 @@ func (w *watch) seek(string) {
 }
 
 func (w *watch) connected(info httptrace.GotConnInfo) {
-	w.seek("")
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.dropLast()
 	w.conn = info.Conn
 	r := w.flight.request
 	if err := r.checkKey(); err != nil { // the machine may have slept since the loop looked

@@ -25,19 +25,15 @@ type Encoder[Params any] struct {
 	extraFields func(Params) (extra map[string]any, declared []string)
 }
 
+var plainFormat = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false), jsontext.AllowInvalidUTF8(false))
+
 // NewEncoder returns an encoder that finds extra fields with extraFields.
 func NewEncoder[Params any](extraFields func(Params) (extra map[string]any, declared []string)) *Encoder[Params] {
 	e := &Encoder[Params]{extraFields: extraFields}
-	e.format = json.JoinOptions(
-		jsonv1.DefaultOptionsV1(),
-		jsontext.EscapeForHTML(false),
-		jsontext.EscapeForJS(false),
-		jsontext.AllowInvalidUTF8(false),
-		json.WithMarshalers(json.JoinMarshalers(
-			json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error { return asNumber(&n).MarshalJSONTo(enc) }),
-			json.MarshalToFunc(e.marshalNested),
-		)),
-	)
+	e.format = json.JoinOptions(plainFormat, json.WithMarshalers(json.JoinMarshalers(
+		json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error { return asNumber(&n).MarshalJSONTo(enc) }),
+		json.MarshalToFunc(e.marshalNested),
+	)))
 	return e
 }
 
@@ -50,15 +46,20 @@ func asNumber(n *stdjson.Number) interface {
 	return (*jsonv1.Number)(n)
 }
 
-// Encode returns nil if there is no body.
-func (e *Encoder[Params]) Encode(in any) ([]byte, error) {
+// Encode returns nil if there is no body. flat says that in's declared fields are
+// only text, which spares the search for numbers and params among them.
+func (e *Encoder[Params]) Encode(in any, flat bool) ([]byte, error) {
 	switch in.(type) {
 	case nil:
 		return nil, nil
 	case []byte, io.Reader: // these would go out as base64 and as {}
 		return nil, errors.New("the body must be a value to encode; wrap JSON that is already encoded in json.RawMessage")
 	}
-	body, err := e.marshal(in)
+	format := e.format
+	if flat {
+		format = plainFormat
+	}
+	body, err := e.marshal(in, format)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the body: %w", err)
 	}
@@ -68,8 +69,8 @@ func (e *Encoder[Params]) Encode(in any) ([]byte, error) {
 	return body, nil
 }
 
-func (e *Encoder[Params]) marshal(in any) ([]byte, error) {
-	object, err := json.Marshal(in, e.format)
+func (e *Encoder[Params]) marshal(in any, format json.Options) ([]byte, error) {
+	object, err := json.Marshal(in, format)
 	params, ok := in.(Params)
 	if !ok || err != nil {
 		return object, err
@@ -97,7 +98,7 @@ func (e *Encoder[Params]) marshalNested(enc *jsontext.Encoder, params Params) er
 	if enc.StackDepth() == 0 {
 		return errors.ErrUnsupported // which leaves it to the library
 	}
-	object, err := e.marshal(params)
+	object, err := e.marshal(params, e.format)
 	if err != nil {
 		return err
 	}
