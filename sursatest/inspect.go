@@ -1,9 +1,7 @@
 package sursatest
 
 import (
-	"maps"
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -35,32 +33,47 @@ type Stats struct {
 	Chats       int `json:"chats"` // distinct request ids
 }
 
-// Cards returns the cards that exist, oldest first.
+// Cards returns the cards that exist in all organisations, oldest first.
 func (s *Server) Cards() []Card {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.cards.list()
+	return s.cards.list(everyOrganisation)
 }
 
-// Webhooks returns the webhooks that exist, oldest first.
+// CardsOf returns the cards that apiKey's organisation has, oldest first.
+func (s *Server) CardsOf(apiKey string) []Card {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.cards.list(s.config.apiKeys[apiKey])
+}
+
+// Webhooks returns the webhooks that exist in all organisations, oldest first.
 func (s *Server) Webhooks() []Webhook {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.webhooks.list()
+	return s.webhooks.list(everyOrganisation)
 }
 
 // Documents returns the bodies sent to [StandInDocumentsPath], by external_id.
 func (s *Server) Documents() map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.documents)
+	documents := map[string]string{}
+	for id, body := range s.documents {
+		documents[id.name] = body
+	}
+	return documents
 }
 
 // Requests returns every request so far, in order of arrival.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.requests)
+	requests := make([]Request, len(s.requests))
+	for i, r := range s.requests {
+		requests[i] = *r
+	}
+	return requests
 }
 
 // Executions returns how often an operation has run for requests with this
@@ -79,26 +92,4 @@ func (s *Server) Stats() Stats {
 	stats.Connections = int(s.listener.accepted.Load())
 	stats.Cards, stats.Webhooks, stats.Chats = len(s.cards.rows), len(s.webhooks.rows), len(s.chats)
 	return stats
-}
-
-const controlPrefix = "/_sim/"
-
-// control serves the above to tests in other processes, free of faults.
-func (s *Server) control(r *http.Request) reply {
-	switch r.Method + " " + r.URL.Path[len(controlPrefix):] {
-	case "GET stats":
-		return jsonReply(http.StatusOK, s.Stats())
-	case "GET cards":
-		return jsonReply(http.StatusOK, s.Cards())
-	case "GET webhooks":
-		return jsonReply(http.StatusOK, s.Webhooks())
-	case "POST advance":
-		by, err := time.ParseDuration(r.URL.Query().Get("by"))
-		if err != nil {
-			return invalid("by must be a duration, as in ?by=25h")
-		}
-		s.Advance(by)
-		return jsonReply(http.StatusOK, struct{}{})
-	}
-	return problem(http.StatusNotFound, "no_route", "try GET /_sim/stats, /_sim/cards or /_sim/webhooks, or POST /_sim/advance?by=25h")
 }

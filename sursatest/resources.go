@@ -29,22 +29,22 @@ type Webhook struct {
 
 // A table keeps rows in the order in which they were made.
 type table[Row Card | Webhook] struct {
-	ids  []string
-	rows map[string]Row
+	ids  []owned
+	rows map[owned]Row
 }
 
-func (t *table[Row]) newID(prefix string) string {
+func (t *table[Row]) newID(owner organisation, prefix string) string {
 	if t.rows == nil {
-		t.rows = map[string]Row{}
+		t.rows = map[owned]Row{}
 	}
-	t.ids = append(t.ids, fmt.Sprintf("%s_%d", prefix, len(t.ids)+1))
-	return t.ids[len(t.ids)-1]
+	t.ids = append(t.ids, owned{owner, fmt.Sprintf("%s_%d", prefix, len(t.ids)+1)})
+	return t.ids[len(t.ids)-1].name
 }
 
-func (t *table[Row]) list() []Row {
+func (t *table[Row]) list(owner organisation) []Row {
 	rows := make([]Row, 0, len(t.rows))
 	for _, id := range t.ids {
-		if row, ok := t.rows[id]; ok {
+		if row, ok := t.rows[id]; ok && (owner == id.owner || owner == everyOrganisation) {
 			rows = append(rows, row)
 		}
 	}
@@ -70,10 +70,10 @@ func notFound() reply {
 }
 
 func getRow[Row Card | Webhook](s *Server, t *table[Row], view func(Row) Row) operation {
-	return func(r *http.Request, _ *exchange) reply {
+	return func(r *http.Request, x *exchange) reply {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		row, ok := t.rows[r.PathValue("id")]
+		row, ok := t.rows[owned{x.owner, r.PathValue("id")}]
 		if !ok {
 			return notFound()
 		}
@@ -82,13 +82,13 @@ func getRow[Row Card | Webhook](s *Server, t *table[Row], view func(Row) Row) op
 }
 
 func deleteRow[Row Card | Webhook](s *Server, t *table[Row]) operation {
-	return func(r *http.Request, _ *exchange) reply {
+	return func(r *http.Request, x *exchange) reply {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if _, ok := t.rows[r.PathValue("id")]; !ok {
+		if _, ok := t.rows[owned{x.owner, r.PathValue("id")}]; !ok {
 			return notFound()
 		}
-		delete(t.rows, r.PathValue("id"))
+		delete(t.rows, owned{x.owner, r.PathValue("id")})
 		return reply{status: http.StatusNoContent, header: http.Header{}}
 	}
 }
@@ -98,10 +98,10 @@ type cardContent struct {
 	BodyMarkdown string `json:"body_markdown"`
 }
 
-func (s *Server) createCard(_ *http.Request, _ *exchange, content cardContent) reply {
+func (s *Server) createCard(_ *http.Request, x *exchange, content cardContent) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.saveCard(Card{}, content)
+	return s.saveCard(x.owner, Card{}, content)
 }
 
 func (s *Server) upsertCard(r *http.Request, x *exchange, content cardContent) reply {
@@ -111,41 +111,41 @@ func (s *Server) upsertCard(r *http.Request, x *exchange, content cardContent) r
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	card := s.cards.rows[s.externalIDs[externalID]]
+	card := s.cards.rows[owned{x.owner, s.externalIDs[owned{x.owner, externalID}]}]
 	card.ExternalID = externalID
-	return s.saveCard(card, content)
+	return s.saveCard(x.owner, card, content)
 }
 
-func (s *Server) updateCard(r *http.Request, _ *exchange, change struct {
+func (s *Server) updateCard(r *http.Request, x *exchange, change struct {
 	Title        *string `json:"title"`
 	BodyMarkdown *string `json:"body_markdown"`
 },
 ) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	card, ok := s.cards.rows[r.PathValue("id")]
+	card, ok := s.cards.rows[owned{x.owner, r.PathValue("id")}]
 	if !ok {
 		return notFound()
 	}
-	return s.saveCard(card, cardContent{valueOr(change.Title, card.Title), valueOr(change.BodyMarkdown, card.BodyMarkdown)})
+	return s.saveCard(x.owner, card, cardContent{valueOr(change.Title, card.Title), valueOr(change.BodyMarkdown, card.BodyMarkdown)})
 }
 
 // saveCard gives a new card its id. It must be called with mu held.
-func (s *Server) saveCard(card Card, content cardContent) reply {
+func (s *Server) saveCard(owner organisation, card Card, content cardContent) reply {
 	if strings.TrimSpace(content.Title) == "" {
 		return invalid("title is required")
 	}
 	if card.ID == "" {
-		card.ID = s.cards.newID("card")
+		card.ID = s.cards.newID(owner, "card")
 	}
 	if card.ExternalID != "" {
-		s.externalIDs[card.ExternalID] = card.ID
+		s.externalIDs[owned{owner, card.ExternalID}] = card.ID
 	}
 	if content != (cardContent{card.Title, card.BodyMarkdown}) {
 		card.Title, card.BodyMarkdown = content.Title, content.BodyMarkdown
 		card.Revision++
 	}
-	s.cards.rows[card.ID] = card
+	s.cards.rows[owned{owner, card.ID}] = card
 	return jsonReply(http.StatusOK, card)
 }
 
@@ -154,34 +154,34 @@ type webhookContent struct {
 	Events *[]string `json:"events"`
 }
 
-func (s *Server) createWebhook(_ *http.Request, _ *exchange, content webhookContent) reply {
+func (s *Server) createWebhook(_ *http.Request, x *exchange, content webhookContent) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.saveWebhook(Webhook{}, content)
+	return s.saveWebhook(x.owner, Webhook{}, content)
 }
 
-func (s *Server) updateWebhook(r *http.Request, _ *exchange, change webhookContent) reply {
+func (s *Server) updateWebhook(r *http.Request, x *exchange, change webhookContent) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	hook, ok := s.webhooks.rows[r.PathValue("id")]
+	hook, ok := s.webhooks.rows[owned{x.owner, r.PathValue("id")}]
 	if !ok {
 		return notFound()
 	}
-	return s.saveWebhook(hook, change)
+	return s.saveWebhook(x.owner, hook, change)
 }
 
 // saveWebhook gives a new webhook its id and secret. It must be called with mu held.
-func (s *Server) saveWebhook(hook Webhook, change webhookContent) reply {
+func (s *Server) saveWebhook(owner organisation, hook Webhook, change webhookContent) reply {
 	hook.URL, hook.Events = valueOr(change.URL, hook.URL), valueOr(change.Events, hook.Events)
 	if u, err := url.Parse(hook.URL); err != nil || u.Host == "" {
 		return invalid("url must be an absolute URL")
 	}
 	shown := withoutSecret(hook)
 	if hook.ID == "" {
-		hook.ID, hook.Secret = s.webhooks.newID("hook"), "whsec_"+rand.Text()
+		hook.ID, hook.Secret = s.webhooks.newID(owner, "hook"), "whsec_"+rand.Text()
 		shown = hook
 	}
-	s.webhooks.rows[hook.ID] = hook
+	s.webhooks.rows[owned{owner, hook.ID}] = hook
 	return jsonReply(http.StatusOK, shown)
 }
 

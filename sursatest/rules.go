@@ -31,15 +31,16 @@ type Rate struct {
 
 // A rule picks a fault for a request, or passes it on to the next rule.
 type rule struct {
-	match Match
-	pick  func(*Request) (Fault, bool)
+	match    Match
+	scripted bool
+	pick     func(*Request) (Fault, bool)
 }
 
 // Script gives each matching request the next of faults, until they run out.
 // A zero Fault lets one request through. Where several rules match a request,
 // the oldest that has a fault for it wins.
 func (s *Server) Script(m Match, faults ...Fault) {
-	s.addRule(m, func(*Request) (fault Fault, ok bool) {
+	s.addRule(m, true, func(*Request) (fault Fault, ok bool) {
 		if ok = len(faults) > 0; ok {
 			fault, faults = faults[0], faults[1:]
 		}
@@ -49,7 +50,7 @@ func (s *Server) Script(m Match, faults ...Fault) {
 
 // Always gives fault to every matching request until stop is called.
 func (s *Server) Always(m Match, fault Fault) (stop func()) {
-	return s.addRule(m, func(*Request) (Fault, bool) { return fault, true })
+	return s.addRule(m, false, func(*Request) (Fault, bool) { return fault, true })
 }
 
 // Randomly gives faults to matching requests at the given rates until stop is
@@ -64,7 +65,7 @@ func (s *Server) Randomly(m Match, seed uint64, rates ...Rate) (stop func()) {
 		}
 	}
 	seen := map[uint64]uint64{}
-	return s.addRule(m, func(r *Request) (Fault, bool) {
+	return s.addRule(m, false, func(r *Request) (Fault, bool) {
 		hash := fnv.New64a()
 		hash.Write([]byte(r.Method + " " + r.Path))
 		hash.Write(bytes.TrimSpace(r.Body))
@@ -80,8 +81,8 @@ func (s *Server) Randomly(m Match, seed uint64, rates ...Rate) (stop func()) {
 	})
 }
 
-func (s *Server) addRule(m Match, pick func(*Request) (Fault, bool)) (remove func()) {
-	added := &rule{m, pick}
+func (s *Server) addRule(m Match, scripted bool, pick func(*Request) (Fault, bool)) (remove func()) {
+	added := &rule{m, scripted, pick}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.rules = append(s.rules, added)

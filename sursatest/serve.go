@@ -16,8 +16,8 @@ const maxRequestBytes = 64 << 20
 // An exchange is one request inside the simulator.
 type exchange struct {
 	Request
-	fault    Fault
-	logIndex int // -1 if it is not in the log
+	fault Fault
+	owner organisation // 0 if its API key is not accepted
 }
 
 type exchangeKey struct{}
@@ -80,7 +80,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // the caller must call working.Done.
 func (s *Server) receive(r *http.Request, body []byte) (x *exchange, open bool) {
 	apiKey, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	x = &exchange{logIndex: -1, Request: Request{
+	x = &exchange{Request: Request{
 		Time: time.Now(), Proto: r.Proto, Method: r.Method, Path: r.URL.EscapedPath(), Query: r.URL.RawQuery,
 		Header: r.Header, Body: body, APIKey: apiKey, IdempotencyKey: r.Header.Get("Idempotency-Key"),
 	}}
@@ -97,9 +97,11 @@ func (s *Server) receive(r *http.Request, body []byte) (x *exchange, open bool) 
 	if x.fault = s.pickFault(&x.Request); x.fault.kind != noFault {
 		s.stats.Faults++
 	}
-	if !s.config.noRequestLog {
-		x.logIndex = len(s.requests)
-		s.requests = append(s.requests, x.Request)
+	if !s.revoked[apiKey] && r.Header.Get("Authorization") != apiKey {
+		x.owner = s.config.apiKeys[apiKey]
+	}
+	if s.config.requestsKept > 0 {
+		s.requests = append(s.requests[max(len(s.requests)+1-s.config.requestsKept, 0):], &x.Request)
 	}
 	return x, true
 }
@@ -117,7 +119,7 @@ func (s *Server) answer(r *http.Request, x *exchange) reply {
 	case limited:
 		answer = problem(http.StatusTooManyRequests, "rate_limited", "too many requests")
 		answer.header.Set("Retry-After", "1")
-	case !s.config.apiKeys[x.APIKey] || x.Header.Get("Authorization") == x.APIKey:
+	case x.owner == 0:
 		answer = problem(http.StatusUnauthorized, "invalid_api_key", "the simulator accepts Authorization: Bearer "+APIKey)
 	default:
 		answer = s.route(r, x)
@@ -135,9 +137,7 @@ func (s *Server) answer(r *http.Request, x *exchange) reply {
 	if answer.replayed {
 		s.stats.Replays++
 	}
-	if x.logIndex >= 0 {
-		s.requests[x.logIndex].Status, s.requests[x.logIndex].Replayed = answer.status, answer.replayed
-	}
+	x.Status, x.Replayed = answer.status, answer.replayed
 	return answer
 }
 

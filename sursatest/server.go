@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -38,24 +40,37 @@ type Server struct {
 	latency     time.Duration
 	limit       rateLimit
 	rules       []*rule
-	requests    []Request
+	revoked     map[string]bool
+	requests    []*Request
 	transports  []*http.Transport
 	stats       Stats
 	keys        map[scopedKey]*keyEntry
 	executions  map[string]int
 	cards       table[Card]
-	externalIDs map[string]string // to card ids
+	externalIDs map[owned]string // to card ids
 	webhooks    table[Webhook]
-	documents   map[string]string
+	documents   map[owned]string
 	chats       map[scopedKey]func() []byte
 }
 
 type config struct {
-	address      string
-	http2        bool
-	apiKeys      map[string]bool
-	noRequestLog bool
-	chat         func(body []byte) []ChatEvent
+	address       string
+	http2         bool
+	apiKeys       map[string]organisation
+	organisations organisation // how many
+	requestsKept  int
+	chat          func(body []byte) []ChatEvent
+}
+
+// An organisation has cards and webhooks of its own. They count from 1.
+type organisation int
+
+const everyOrganisation organisation = -1
+
+// owned is a name within one organisation.
+type owned struct {
+	owner organisation
+	name  string
 }
 
 // An Option configures a simulator.
@@ -71,18 +86,32 @@ func OnAddress(address string) Option { return func(c *config) { c.address = add
 // trusts, instead of plain HTTP/1.1.
 func WithHTTP2() Option { return func(c *config) { c.http2 = true } }
 
-// WithAPIKeys accepts further API keys. All see the same cards and webhooks,
-// and each has idempotency keys of its own.
+// WithAPIKeys accepts further API keys. They see the same cards and webhooks as
+// [APIKey], and each has idempotency keys of its own.
 func WithAPIKeys(keys ...string) Option {
 	return func(c *config) {
 		for _, key := range keys {
-			c.apiKeys[key] = true
+			c.apiKeys[key] = 1
+		}
+	}
+}
+
+// WithOrganisation accepts the API keys of another organisation, which has cards
+// and webhooks of its own, as a sandbox or another tenant would.
+func WithOrganisation(apiKeys ...string) Option {
+	return func(c *config) {
+		c.organisations++
+		for _, key := range apiKeys {
+			c.apiKeys[key] = c.organisations
 		}
 	}
 }
 
 // WithoutRequestLog leaves [Server.Requests] empty, to save memory in long runs.
-func WithoutRequestLog() Option { return func(c *config) { c.noRequestLog = true } }
+func WithoutRequestLog() Option { return WithRequestLog(0) }
+
+// WithRequestLog keeps only the latest n requests in [Server.Requests].
+func WithRequestLog(n int) Option { return func(c *config) { c.requestsKept = n } }
 
 // New starts a simulator that is closed when the test ends.
 func New(tb testing.TB, opts ...Option) *Server {
@@ -98,14 +127,10 @@ func New(tb testing.TB, opts ...Option) *Server {
 // Start starts a simulator outside a test. The caller closes it.
 func Start(opts ...Option) (*Server, error) {
 	s := &Server{
-		config:      config{apiKeys: map[string]bool{APIKey: true}, chat: defaultChat},
-		routes:      http.NewServeMux(),
-		closed:      make(chan struct{}),
-		keys:        map[scopedKey]*keyEntry{},
-		executions:  map[string]int{},
-		externalIDs: map[string]string{},
-		documents:   map[string]string{},
-		chats:       map[scopedKey]func() []byte{},
+		config:  config{apiKeys: map[string]organisation{APIKey: 1}, organisations: 1, requestsKept: math.MaxInt, chat: defaultChat},
+		routes:  http.NewServeMux(),
+		closed:  make(chan struct{}),
+		revoked: map[string]bool{},
 	}
 	for _, opt := range opts {
 		opt(&s.config)
@@ -114,6 +139,7 @@ func Start(opts ...Option) (*Server, error) {
 	if s.listener, err = listen(s.config.address); err != nil {
 		return nil, fmt.Errorf("sursatest: %w", err)
 	}
+	s.Reset()
 	s.mountResources()
 	s.mountStandIns()
 	s.close = sync.OnceFunc(s.shutDown)
@@ -185,6 +211,25 @@ func (s *Server) Client(tb testing.TB, opts ...sursa.Option) *sursa.Client {
 		tb.Fatal(err)
 	}
 	return client
+}
+
+// Reset forgets all cards, webhooks, keys, requests and counts, and the faults
+// that [Server.Script] has left. Other faults and settings stay.
+func (s *Server) Reset() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keys, s.executions, s.chats = map[scopedKey]*keyEntry{}, map[string]int{}, map[scopedKey]func() []byte{}
+	s.cards, s.webhooks, s.externalIDs, s.documents = table[Card]{}, table[Webhook]{}, map[owned]string{}, map[owned]string{}
+	s.requests, s.stats, s.clockOffset = nil, Stats{}, 0
+	s.rules = slices.DeleteFunc(s.rules, func(r *rule) bool { return r.scripted })
+	s.listener.accepted.Store(0)
+}
+
+// Revoke makes an API key get 401 from now on.
+func (s *Server) Revoke(apiKey string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.revoked[apiKey] = true
 }
 
 // Advance moves the clock by which idempotency keys expire. It does not move

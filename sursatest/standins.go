@@ -47,9 +47,9 @@ func (s *Server) mountStandIns() {
 	s.mountRerun("POST /v1/chat", withJSON(s.chat))
 }
 
-func (s *Server) search(_ *http.Request, _ *exchange, body struct{ Query string }) reply {
+func (s *Server) search(_ *http.Request, x *exchange, body struct{ Query string }) reply {
 	ids := []string{}
-	for _, card := range s.Cards() {
+	for _, card := range s.CardsOf(x.APIKey) {
 		if strings.Contains(card.Title, body.Query) {
 			ids = append(ids, card.ID)
 		}
@@ -57,8 +57,8 @@ func (s *Server) search(_ *http.Request, _ *exchange, body struct{ Query string 
 	return jsonReply(http.StatusOK, map[string][]string{"card_ids": ids})
 }
 
-func (s *Server) report(*http.Request, *exchange, struct{}) reply {
-	return jsonReply(http.StatusOK, map[string]int{"cards": s.Stats().Cards})
+func (s *Server) report(_ *http.Request, x *exchange, _ struct{}) reply {
+	return jsonReply(http.StatusOK, map[string]int{"cards": len(s.CardsOf(x.APIKey))})
 }
 
 func resolve(_ *http.Request, x *exchange, _ struct{}) reply {
@@ -75,13 +75,13 @@ func (s *Server) putDocument(_ *http.Request, x *exchange, body struct {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := "updated"
-	switch earlier, ok := s.documents[body.ExternalID]; {
+	switch earlier, ok := s.documents[owned{x.owner, body.ExternalID}]; {
 	case !ok:
 		status = "created"
 	case earlier == string(x.Body):
 		status = "unchanged"
 	}
-	s.documents[body.ExternalID] = string(x.Body)
+	s.documents[owned{x.owner, body.ExternalID}] = string(x.Body)
 	return jsonReply(http.StatusOK, map[string]string{"status": status})
 }
 

@@ -31,12 +31,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("sursa-sim", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	var (
-		address   = flags.String("addr", "127.0.0.1:8787", "address to listen on; port 0 picks a free one")
-		apiKeys   = flags.String("api-keys", "", "API keys to accept besides "+sursatest.APIKey+", with commas between")
-		seed      = flags.Uint64("seed", 1, "seed of the faults")
-		latency   = flags.Duration("latency", 0, "time that every operation takes")
-		rateLimit = flags.Int("rate-limit", 0, "requests a second before 429s; 0 is no limit")
-		faults    = addFaultFlags(flags)
+		address    = flags.String("addr", "127.0.0.1:8787", "address to listen on; port 0 picks a free one")
+		apiKeys    = flags.String("api-keys", "", "API keys to accept besides "+sursatest.APIKey+", with commas between")
+		seed       = flags.Uint64("seed", 1, "seed of the faults")
+		latency    = flags.Duration("latency", 0, "time that every operation takes")
+		rateLimit  = flags.Int("rate-limit", 0, "requests a second before 429s; 0 is no limit")
+		requestLog = flags.Int("requests", 10_000, "how many of the latest requests /_sim/requests keeps")
+		faults     = addFaultFlags(flags)
 	)
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -49,12 +50,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return fmt.Errorf("unexpected argument %q; see -h", flags.Arg(0))
 	case *address == "":
 		return errors.New("-addr is empty")
-	case *latency < 0 || *rateLimit < 0:
-		return errors.New("-latency and -rate-limit cannot be negative")
+	case *latency < 0 || *rateLimit < 0 || *requestLog < 0:
+		return errors.New("-latency, -rate-limit and -requests cannot be negative")
 	}
 
 	keys := strings.FieldsFunc(*apiKeys, func(r rune) bool { return r == ',' || r == ' ' })
-	sim, err := sursatest.Start(sursatest.OnAddress(*address), sursatest.WithAPIKeys(keys...), sursatest.WithoutRequestLog())
+	sim, err := sursatest.Start(sursatest.OnAddress(*address), sursatest.WithAPIKeys(keys...), sursatest.WithRequestLog(*requestLog))
 	if err != nil {
 		return err
 	}
