@@ -1,11 +1,18 @@
 package sursa
 
+import "strconv"
+
 // advise says whether a failed write took effect, and what to do next. A test
 // follows each piece of advice and counts the cards.
 func advise(res *result) string {
 	switch {
 	case res.request.safety == onlyReads:
 		return ""
+	case res.reason == reasonRecalled:
+		return "the write took effect in an earlier call, so do not send it again"
+	case res.reason == reasonNotAdopted:
+		return "nothing was sent; if this API key and host belong to the organisation that the ledger was first used with, " +
+			"call the ledger's Adopt, and otherwise use another Account of the ledger"
 	case !res.known.unknown():
 		return "the write was not applied; " + adviseAfterNotDone(res)
 	case res.known == perhapsByThisCall:
@@ -16,13 +23,19 @@ func advise(res *result) string {
 
 func adviseAfterNotDone(res *result) string {
 	switch r := res.request; {
+	case res.reason == reasonAlreadyUsed:
+		return "to edit what the earlier request made, call Update with that id; a new key or Upsert would make a duplicate"
+	case res.reason == reasonMismatch && r.key.ledgerName != "":
+		return "send the earlier request again to get its id, or look in Sursa and " + marking(r) + "; edit what it made with Update"
 	case res.reason == reasonMismatch:
 		return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, " +
 			"and then call Update; a new key or Upsert would make a duplicate"
-	case res.retryable() && r.keyed():
+	case res.retryable() && r.keyed() && r.key.ledgerName == "":
 		return "repeat the call with this error's Ticket or the same key"
 	case res.retryable():
 		return "repeat the call"
+	case res.known == turnedDown && r.key.ledgerName != "" && r.key.derived:
+		return "correct the request and send it with the same derived key"
 	case res.known == turnedDown:
 		return "Sursa keeps this rejection under the key, so correct the request and give it a new key"
 	}
@@ -30,7 +43,10 @@ func adviseAfterNotDone(res *result) string {
 }
 
 func adviseAfterUnknown(res *result) string {
-	const look = "look in Sursa to see whether it did"
+	look := "look in Sursa to see whether it did"
+	if res.request.key.ledgerName != "" {
+		look += ", and " + marking(res.request)
+	}
 	switch r := res.request; {
 	case res.reason == reasonKeyUnsafe:
 		return "sending it again could make a duplicate, so " + look
@@ -44,11 +60,19 @@ func adviseAfterUnknown(res *result) string {
 		return "Sursa did not replay its rejection, so " + look
 	}
 	repeat := "repeat the call with this error's Ticket"
-	if res.request.key.undated {
+	if res.reason == reasonLedgerFailed {
+		repeat = "repeat the call when the ledger works"
+	} else if res.request.key.ledgerName != "" {
+		repeat = "repeat the call within 24 hours"
+	} else if res.request.key.undated {
 		repeat = "run it again with the same key and API key within 24 hours of the key's first send (a key that is in a ledger from the start has no such limit)"
 	}
 	if !res.retryable() {
 		return "fix the cause, then " + repeat
 	}
 	return repeat
+}
+
+func marking(r *request) string {
+	return "call the ledger's MarkDone or MarkNotDone with the key " + strconv.Quote(r.key.ledgerName)
 }

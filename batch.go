@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"time"
 )
 
 // ErrNotSent is the error of a record that [Batch] took and never gave to its call.
@@ -19,6 +20,9 @@ type BatchLimits struct {
 	// MaxFailuresInARow stops the job when that many calls in a row have failed
 	// with an [*Error] that is not about their own record: 10 by default.
 	MaxFailuresInARow int
+	// Grace is how long the calls in flight may go on after the context has ended,
+	// so that stopping a job leaves no outcome unknown: none by default.
+	Grace time.Duration
 }
 
 // BatchSummary counts the records that a [Batch] took, by how they ended.
@@ -58,7 +62,7 @@ func Batch[Record, Result any](
 	if records == nil || id == nil || call == nil {
 		return BatchSummary{}, errors.New("sursa: batch: records, id and call must not be nil")
 	}
-	if limits.Workers < 0 || limits.MaxFailuresInARow < 0 {
+	if limits.Workers < 0 || limits.MaxFailuresInARow < 0 || limits.Grace < 0 {
 		return BatchSummary{}, errors.New("sursa: batch: a limit is negative; leave it zero for the default")
 	}
 	workers := cmp.Or(limits.Workers, 32)
@@ -70,9 +74,15 @@ func Batch[Record, Result any](
 		waiting:     map[string][]task[Record]{},
 		unknown:     map[string]bool{},
 	}
+	callCtx := ctx
+	if limits.Grace > 0 {
+		var release func()
+		callCtx, release = withGrace(ctx, limits.Grace)
+		defer release()
+	}
 	var running sync.WaitGroup
 	for range workers {
-		running.Go(func() { b.work(ctx) })
+		running.Go(func() { b.work(ctx, callCtx) })
 	}
 	sourceErr := func() error {
 		defer running.Wait() // also if the source panics
@@ -91,7 +101,7 @@ func Batch[Record, Result any](
 }
 
 func mayPassLater(ctx context.Context, err error) bool {
-	return Retryable(err) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+	return Retryable(err) || (ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Canceled)))
 }
 
 type batchError struct {
@@ -163,13 +173,13 @@ func (b *batch[Record, Result]) feed(ctx context.Context, records iter.Seq2[Reco
 	return ctx.Err() // the source may have given up because of it
 }
 
-func (b *batch[Record, Result]) work(ctx context.Context) {
+func (b *batch[Record, Result]) work(ctx, callCtx context.Context) {
 	for t := range b.ready {
 		for more := true; more; {
 			var result Result
 			err := b.refusal(ctx, t.id)
 			if err == nil {
-				result, err = b.call(ctx, t.record)
+				result, err = b.call(callCtx, t.record)
 			}
 			if t, more = b.finish(ctx, t, result, err); more {
 				<-b.waitingRoom

@@ -237,3 +237,18 @@ func TestABatchOutlivesAnOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestGraceLetsCallsInFlightFinish(t *testing.T) {
+	for grace, want := range map[time.Duration]sursa.BatchSummary{time.Second: {Done: 4, NotSent: 6}, 100 * time.Millisecond: {Unknown: 4, NotSent: 6}} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.SetLatency(500 * time.Millisecond)
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			defer cancel()
+			summary, err := sursa.Batch(ctx, upTo(10, new(atomic.Int64)), strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{Workers: 4, Grace: grace})
+			matches(t, err, context.DeadlineExceeded)
+			equal(t, "summary", summary, want)
+			equal(t, "retryable", sursa.Retryable(err), true)
+			equal(t, "requests", len(sim.Requests()), 4)
+		})
+	}
+}

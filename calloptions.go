@@ -3,6 +3,10 @@ package sursa
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // A CallOption configures one call. [NewClient] does not take one, since a key
@@ -10,10 +14,11 @@ import (
 type CallOption func(*callSettings) error
 
 type callSettings struct {
-	ticket           Ticket // just a key, unless hasTicket
-	hasTicket        bool
-	policy           RetryPolicy
-	readOnly, probes bool
+	ticket                    Ticket // just a key, unless hasTicket
+	hasTicket                 bool
+	policy                    RetryPolicy
+	headers                   http.Header
+	derived, readOnly, probes bool
 }
 
 // WithIdempotencyKey sends key exactly as it is, in place of a random one. A
@@ -23,13 +28,13 @@ func WithIdempotencyKey(key string) CallOption {
 	return func(s *callSettings) error { return s.setKey(key) }
 }
 
-// WithDerivedKey sends the key that [DeriveKey] makes of parts. It protects
-// one run of a job and its restarts, for 24 hours under one API key. A bare key
-// does not say how old it is; [WithTicket] guards against that.
+// WithDerivedKey sends the key that [DeriveKey] makes of parts. With a ledger
+// ([WithLedger]) the write then happens once for good. Without one, the key
+// protects it for 24 hours under one API key, and a later repeat makes a duplicate.
 func WithDerivedKey(parts ...string) CallOption {
 	key, err := DeriveKey(parts...)
 	return func(s *callSettings) error {
-		if err != nil {
+		if s.derived = true; err != nil {
 			return err
 		}
 		return s.setKey(key)
@@ -60,6 +65,29 @@ func WithCallPolicy(p RetryPolicy) CallOption {
 		s.policy = p.over(s.policy)
 		return p.check()
 	}
+}
+
+// WithHeader adds a header to each attempt. It refuses those that the client
+// sets itself, or that say how the request is to be carried.
+func WithHeader(name, value string) CallOption {
+	return func(s *callSettings) error {
+		if err := wire.CheckHeader(name, value); err != nil {
+			return err
+		}
+		if slices.Contains(ownedHeaders, http.CanonicalHeaderKey(name)) {
+			return fmt.Errorf("the header %q is the client's to set", name)
+		}
+		if s.headers == nil {
+			s.headers = http.Header{}
+		}
+		s.headers.Add(name, value)
+		return nil
+	}
+}
+
+var ownedHeaders = []string{
+	"Authorization", headerKey, "X-Idempotency-Key", "User-Agent", "Accept", "Accept-Encoding", "Content-Type", "Content-Length", "Content-Encoding",
+	"Host", "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding", "Te", "Trailer", "Upgrade", "Expect",
 }
 
 // WithReadOnly tells [Client.Do] that a POST only reads, as search and

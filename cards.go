@@ -50,11 +50,15 @@ func (p CardUpdateParams) extraFields() (map[string]any, []string) { return p.Ex
 
 // CreateText makes a card, once, with POST /v1/cards/text.
 //
-// With [WithDerivedKey] that also holds across the restarts of one run of a
-// job, for 24 hours under one API key. For records that are synced again and
-// again, use [CardsService.Upsert].
+// With [WithDerivedKey] that also holds when the call is made again: for good if
+// the client has a ledger, and otherwise for 24 hours under one API key. For
+// records that change, use [CardsService.Upsert] from the start.
 func (s *CardsService) CreateText(ctx context.Context, params TextCardParams, opts ...CallOption) (*Card, error) {
-	return cardFrom(s.client.invoke(ctx, createText, call{in: params, opts: opts}))
+	card, err := cardFrom(s.client.invoke(ctx, createText, call{in: params, opts: opts}))
+	if err == nil && card.Response.Recalled {
+		card.Title, card.BodyMarkdown = params.Title, params.BodyMarkdown
+	}
+	return card, err
 }
 
 // Upsert sets the content of the card known by externalID, new or not, with PUT

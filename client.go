@@ -22,11 +22,13 @@ type Client struct {
 	Catalog  *CatalogService
 	Chat     *ChatService
 
-	baseURL url.URL
-	apiKey  apiKey
-	policy  RetryPolicy
-	fence   *fence
-	loop    *loop
+	baseURL   url.URL
+	userAgent string
+	keyring   *keyring
+	policy    RetryPolicy
+	memory    *memory // nil without a ledger
+	fence     *fence
+	loop      *loop
 }
 
 // Response describes the answer to a call.
@@ -39,6 +41,9 @@ type Response struct {
 	// Replayed is set if Sursa repeated a stored answer. The work may have been
 	// done by an earlier attempt of this same call.
 	Replayed bool
+	// Recalled is set if the ledger answered and nothing was sent. There is then
+	// no status, header or body.
+	Recalled bool `json:",omitzero"`
 	// LateUntil is set if Sursa never answered one of the attempts at this PUT or
 	// DELETE, or the outcome of this PATCH is unknown. That attempt may arrive
 	// until then. This client holds other writes to the card or webhook back
@@ -71,6 +76,9 @@ func (c Client) String() string { return "sursa.Client for " + c.baseURL.Host }
 
 // GoString is String, so that %#v shows no more.
 func (c Client) GoString() string { return c.String() }
+
+// RetryPolicy returns the policy of c's calls, with the default times filled in.
+func (c *Client) RetryPolicy() RetryPolicy { return c.policy.over(defaultPolicy) }
 
 // CloseIdleConnections closes the connections that no call is using.
 func (c *Client) CloseIdleConnections() {
@@ -108,12 +116,13 @@ func (c *Client) invokeInto(ctx context.Context, e endpoint, given call, out any
 	return new(res.response()), nil
 }
 
-// invoke is the way of every call. The steps that follow are fence.go, retry.go,
-// probe.go and attempt.go, with outcome.go to say what each answer means.
+// invoke is the way of every call: request.go, apikey.go, ledger.go, fence.go,
+// retry.go and attempt.go, with outcome.go to say what each answer means.
 func (c *Client) invoke(ctx context.Context, e endpoint, given call) (result, error) {
 	r, err := c.prepare(e, given)
 	if err != nil {
 		return result{}, e.refuse(err)
 	}
-	return c.loop.observers.finish(ctx, c.inOrder(ctx, r))
+	ctx = c.loop.observers.start(ctx, r)
+	return c.loop.observers.finish(ctx, c.authorized(ctx, r))
 }

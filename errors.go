@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +48,8 @@ type Error struct {
 	Code, Message string
 	// RetryAfter is how long to wait before repeating the call, if that is known.
 	RetryAfter time.Duration
+	// RecordedID is the id of what an earlier request under this key made, if the ledger has it.
+	RecordedID string
 	// Err is the cause, if it was anything but the answer's status.
 	Err error `json:"-"`
 
@@ -64,8 +68,8 @@ var dottedCode = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
 func newError(res *result) *Error {
 	r := res.request
 	e := &Error{
-		Response: res.response(), Method: r.method, RetryAfter: res.retryAfter, Err: res.cause,
-		unknown: res.known.unknown(), retryable: res.retryable(), operation: r.name, advice: advise(res), ticket: r.ticketAfter(res.cause), blame: blameFor(res.reason, res.last),
+		Response: res.response(), Method: r.method, RetryAfter: res.retryAfter, RecordedID: res.recordedID, Err: res.cause,
+		unknown: res.known.unknown(), retryable: res.retryable(), operation: r.name, advice: advise(res), ticket: r.ticketAfter(res.cause), blame: blameFor(res.verdict, res.last),
 	}
 	if res.cause != nil {
 		e.cause = r.redact(res.cause.Error())
@@ -80,7 +84,11 @@ func newError(res *result) *Error {
 }
 
 func (r *request) redact(text string) string {
-	return wire.Redact(text, r.url.RawQuery, []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")})
+	secrets := []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")}
+	if r.apiKey != nil { // so these are from WithHeader
+		secrets = append(secrets, slices.Concat(slices.Collect(maps.Values(r.headers))...)...)
+	}
+	return wire.Redact(text, r.url.RawQuery, secrets)
 }
 
 // Retryable reports whether the same call, with the same key or ticket, may

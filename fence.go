@@ -18,8 +18,8 @@ func (c *Client) inOrder(ctx context.Context, r *request) result {
 	if r.safety != replaces && r.method != http.MethodPatch {
 		res := c.loop.run(ctx, r)
 		res.lateUntil = time.Time{} // a late copy of these changes nothing
-		if card := res.resource(); r.path == createText.path && card.ExternalID == "" {
-			c.fence.link(card.ID, unnamed)
+		if r.path == createText.path && res.known == done && res.resource().ExternalID == "" {
+			c.fence.link(res.resource().ID, unnamed)
 		}
 		return res
 	}

@@ -2,6 +2,7 @@ package sursa
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,6 +26,8 @@ const (
 	maxClockSkew = 5 * time.Minute
 	// undatedTicketLife is how long an error's ticket is good for if its key's age is unknown.
 	undatedTicketLife = 10 * time.Minute
+	// noCredential is on a ticket whose API key is not known, and matches none.
+	noCredential = "unknown"
 )
 
 var errAPIKeySwapped = fmt.Errorf("%w: the base transport changed the Authorization header between two attempts", ErrCredentialChanged)
@@ -98,13 +101,35 @@ type Ticket struct {
 
 // NewTicket returns a ticket for key, dated now. Save it before the first
 // send and never make it again: a new one would hide the key's age.
+// It reads the API key source, if there is one. Should that fail, every call refuses the ticket.
 func (c *Client) NewTicket(key string) Ticket {
-	return Ticket{Key: key, FirstAttemptAt: time.Now().UTC(), Credential: c.apiKey.credential}
+	t := Ticket{Key: key, FirstAttemptAt: time.Now().UTC(), Credential: noCredential}
+	if k, err := c.keyring.read(context.Background()); err == nil {
+		t.Credential = k.credential
+	}
+	return t
+}
+
+// Derive returns a copy of t whose key is derived from parts alone, as by
+// [DeriveKey], so that one saved ticket can date every record of an import.
+func (t Ticket) Derive(parts ...string) (Ticket, error) {
+	key, err := DeriveKey(parts...)
+	if err != nil {
+		return Ticket{}, err
+	}
+	t.Key = key
+	return t, nil
 }
 
 // CheckTicket returns [ErrCredentialChanged] or [ErrKeyExpired] if c would now
 // refuse a POST or PATCH with t, so that a job can stop before its first record.
-func (c *Client) CheckTicket(t Ticket) error { return t.check(c.apiKey.credential) }
+func (c *Client) CheckTicket(t Ticket) error {
+	k, err := c.keyring.read(context.Background())
+	if err != nil {
+		return err
+	}
+	return t.check(k.credential)
+}
 
 func (t Ticket) check(credential string) error {
 	// UTC drops the monotonic reading, which stops while a machine sleeps.
@@ -124,8 +149,24 @@ func (t Ticket) check(credential string) error {
 // A key is a call's idempotency key, with what is known of its past.
 type key struct {
 	Ticket
-	known   knowledge // before this call
-	undated bool      // it may be older than its ticket says
+	known      knowledge // before this call
+	undated    bool      // it may be older than its ticket says
+	derived    bool
+	ledgerName string // what the ledger has it under, if it is in one
+}
+
+// generationKey is what a derived key becomes after so many corrected rejections.
+// It is a stored format. No derived key has "#g" in it.
+func generationKey(first string, generation int) string {
+	if generation == 0 {
+		return first
+	}
+	return shorten(fmt.Appendf(nil, "%s#g%d", first, generation+1))
+}
+
+func firstGeneration(key string) (first string, later bool) {
+	first, _, later = strings.Cut(key, "#g")
+	return first, later && first != ""
 }
 
 // chooseKey fixes the key that every attempt will carry. A chat's comes out of its body.
@@ -140,7 +181,7 @@ func chooseKey(e endpoint, s *callSettings, body []byte) (k key, rest []byte, er
 			}
 		}
 	}
-	k.Ticket = s.ticket
+	k.Ticket, k.derived = s.ticket, s.derived
 	needsKey := e.method == http.MethodPost || e.method == http.MethodPatch
 	switch {
 	case s.hasTicket && k.Key == "" && needsKey:
@@ -174,7 +215,14 @@ func (r *request) checkKey() error {
 	if !r.keyed() {
 		return nil
 	}
-	return r.key.check(r.apiKey.credential)
+	return r.key.check(r.credential())
+}
+
+func (r *request) credential() string {
+	if r.apiKey == nil {
+		return ""
+	}
+	return r.apiKey.credential
 }
 
 func isKeyUnsafe(err error) bool {
@@ -187,9 +235,9 @@ func isKeyUnsafe(err error) bool {
 // ticketAfter returns the ticket for repeating a call that has failed with cause.
 func (r *request) ticketAfter(cause error) Ticket {
 	t := r.key.Ticket
-	t.Credential = cmp.Or(t.Credential, r.apiKey.credential)
+	t.Credential = cmp.Or(t.Credential, r.credential())
 	if errors.Is(cause, errAPIKeySwapped) {
-		t.Credential = "several" // which no API key matches
+		t.Credential = noCredential
 	}
 	if oldest := time.Now().UTC().Add(undatedTicketLife - safeKeyAge); r.key.undated && oldest.Before(t.FirstAttemptAt) {
 		t.FirstAttemptAt = oldest

@@ -10,12 +10,16 @@ import (
 // An Observer hears what calls do, for logs and metrics. Any function may
 // be nil. They hold up the call, and must be safe for concurrent use.
 type Observer struct {
+	// OnStart is called once for each call whose input was accepted. The context
+	// that it returns, which must derive from ctx, is that of the call's requests
+	// and of the other functions, so it can hold a span.
+	OnStart func(ctx context.Context, operation string) context.Context
 	// OnAttempt is called when a request has ended, before any wait.
 	OnAttempt func(context.Context, Attempt)
 	// OnWait is called when a write starts to wait for an earlier one to the
 	// same card or webhook, which may still arrive.
 	OnWait func(ctx context.Context, operation string, wait time.Duration)
-	// OnOutcome is called once for each call whose input was accepted.
+	// OnOutcome is called when that call has ended.
 	OnOutcome func(context.Context, Outcome)
 }
 
@@ -40,13 +44,16 @@ type Attempt struct {
 
 // An Outcome describes how a call ended.
 type Outcome struct {
-	Operation      string
-	IdempotencyKey string
-	Attempts       int
-	Replayed       bool
-	Duration       time.Duration
+	Operation          string
+	IdempotencyKey     string
+	Attempts           int
+	Replayed, Recalled bool
+	Duration           time.Duration
 	// Err is nil if the call is done, and otherwise an [*Error].
 	Err error
+	// LedgerErr is set if the ledger could not record the outcome. Its entry then
+	// stays unknown until the call is made again.
+	LedgerErr error
 }
 
 // Result is "done", "not_done" or "unknown".
@@ -61,6 +68,17 @@ func (o Outcome) Result() string {
 }
 
 type observers []Observer
+
+func (all observers) start(ctx context.Context, r *request) context.Context {
+	for _, o := range all {
+		if o.OnStart != nil {
+			if started := o.OnStart(ctx, r.name); started != nil {
+				ctx = started
+			}
+		}
+	}
+	return ctx
+}
 
 func (all observers) attempted(ctx context.Context, r *request, a *answer, why reason, willRetry bool, wait time.Duration) {
 	for _, o := range all {
@@ -91,7 +109,8 @@ func (all observers) finish(ctx context.Context, res result) (_ result, err erro
 		if r := res.request; o.OnOutcome != nil {
 			o.OnOutcome(ctx, Outcome{
 				Operation: r.name, IdempotencyKey: r.key.Key, Attempts: res.attempts,
-				Replayed: res.response().Replayed, Duration: time.Since(r.started), Err: err,
+				Replayed: res.response().Replayed, Recalled: res.reason == reasonRecalled,
+				Duration: time.Since(r.started), Err: err, LedgerErr: res.ledgerErr,
 			})
 		}
 	}
@@ -126,7 +145,10 @@ func logTo(logger *slog.Logger) Observer {
 			attrs := []slog.Attr{
 				slog.String("operation", o.Operation), slog.String("key", o.IdempotencyKey),
 				slog.String("result", o.Result()), slog.Int("attempts", o.Attempts),
-				slog.Bool("replayed", o.Replayed), slog.Duration("duration", o.Duration),
+				slog.Bool("replayed", o.Replayed), slog.Bool("recalled", o.Recalled), slog.Duration("duration", o.Duration),
+			}
+			if o.LedgerErr != nil {
+				level, attrs = slog.LevelWarn, append(attrs, slog.String("ledger_error", o.LedgerErr.Error()))
 			}
 			if last.StatusCode != 0 {
 				attrs = append(attrs, slog.Int("status", last.StatusCode), slog.String("request_id", last.RequestID))

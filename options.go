@@ -2,10 +2,13 @@ package sursa
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
+	"reflect"
 	"strings"
 	"unicode"
 
@@ -17,6 +20,9 @@ type Option func(*settings)
 
 type settings struct {
 	apiKey, baseURL string
+	apiKeySource    func(context.Context) (string, error)
+	userAgent       string
+	ledger          *Ledger // set if WithLedger was given
 	insecureHTTP    bool
 	httpClient      *http.Client
 	policies        []RetryPolicy
@@ -25,7 +31,28 @@ type settings struct {
 
 // WithAPIKey sets the API key. An empty one is an error: falling back on the
 // environment could write to the wrong account.
-func WithAPIKey(key string) Option { return func(s *settings) { s.apiKey = key } }
+func WithAPIKey(key string) Option {
+	return func(s *settings) { s.apiKey, s.apiKeySource = key, nil }
+}
+
+// WithAPIKeySource reads the API key at the start of each call, so that it can be
+// replaced while the program runs. source must be safe for concurrent use, should
+// be quick, and must give keys of one organisation only.
+//
+// All attempts of a call use one API key. After a 401 the source is read again,
+// and a new key is tried if that cannot make a duplicate.
+func WithAPIKeySource(source func(ctx context.Context) (string, error)) Option {
+	return func(s *settings) { s.apiKey, s.apiKeySource = "", source }
+}
+
+// WithLedger gives the client a durable memory of every POST and PATCH that has a
+// key or a ticket of the caller's, so that such a write happens once for good.
+func WithLedger(l Ledger) Option { return func(s *settings) { s.ledger = &l } }
+
+// WithUserAgent adds a name such as "my-app/1.2" after the client's own.
+func WithUserAgent(product string) Option {
+	return func(s *settings) { s.userAgent = trimSetting(s.userAgent + " " + trimSetting(product)) }
+}
 
 // WithBaseURL sets where Sursa is. It may have a path prefix, and a trailing
 // "/" or "/v1".
@@ -63,17 +90,28 @@ func WithLogger(logger *slog.Logger) Option {
 
 func settingsFromEnvironment() settings {
 	return settings{
-		apiKey:  os.Getenv("SURSA_API_KEY"),
-		baseURL: cmp.Or(os.Getenv("SURSA_BASE_URL"), "https://api.sursa.com"),
+		userAgent: "sursa-go",
+		apiKey:    os.Getenv("SURSA_API_KEY"),
+		baseURL:   cmp.Or(os.Getenv("SURSA_BASE_URL"), "https://api.sursa.com"),
 	}
 }
 
 func (s *settings) applyTo(c *Client) (err error) {
-	if c.apiKey, err = parseAPIKey(s.apiKey); err != nil {
+	c.userAgent, c.keyring = s.userAgent, &keyring{source: s.apiKeySource}
+	if s.apiKeySource == nil {
+		_, err = c.keyring.accept(s.apiKey)
+	}
+	if err = cmp.Or(err, wire.CheckHeader("User-Agent", s.userAgent)); err != nil {
 		return err
 	}
 	if c.baseURL, err = wire.ParseBaseURL(trimSetting(s.baseURL), s.insecureHTTP); err != nil {
 		return fmt.Errorf("invalid base URL: %w", err)
+	}
+	if s.ledger != nil {
+		if v := reflect.ValueOf(*s.ledger); !v.IsValid() || (v.Kind() == reflect.Pointer && v.IsNil()) {
+			return errors.New("WithLedger was given nil; going on without a ledger could make duplicates")
+		}
+		c.memory = c.memoryOf(*s.ledger)
 	}
 
 	hc := s.httpClient

@@ -31,7 +31,12 @@ type reason string
 const (
 	reasonOK          reason = "ok"
 	reasonAlreadyGone reason = "already_gone"
+	reasonRecalled    reason = "recalled"
 
+	reasonNoAPIKey     reason = "no_api_key"
+	reasonNotAdopted   reason = "not_adopted"
+	reasonLedgerFailed reason = "ledger_failed"
+	reasonAlreadyUsed  reason = "already_used"
 	reasonCanceled     reason = "canceled"
 	reasonOvertaken    reason = "overtaken"
 	reasonKeyUnsafe    reason = "key_unsafe"
@@ -178,10 +183,39 @@ func withoutAnswer(e endpoint, known knowledge, why reason) verdict {
 	switch {
 	case why == reasonKeyUnsafe && e.keyed():
 		return verdict{why, max(known, perhapsByEarlierCall), stop}
-	case why == reasonInvalid:
+	case why == reasonInvalid, why == reasonNotAdopted, why == reasonMismatch:
 		return verdict{why, known, stop}
 	}
 	return verdict{why, known, giveUp}
+}
+
+// recalled is the verdict on a write that the ledger has as done. A caller who
+// needs its answer gets an error, which must not tempt anyone to send it again.
+func recalled(r *request) verdict {
+	if r.consume != nil {
+		return verdict{reasonRecalled, perhapsByEarlierCall, stop}
+	}
+	return verdict{reasonRecalled, done, stop}
+}
+
+// sharedWithAnotherCall corrects a verdict once the ledger shows that another call has sent the same write.
+func sharedWithAnotherCall(v verdict) verdict {
+	v.known = max(v.known, perhapsByEarlierCall)
+	return v
+}
+
+// holdsForAllCalls reports a verdict that came from Sursa's store of keys.
+func (v verdict) holdsForAllCalls() bool {
+	return v.reason == reasonReplayedRejection || v.reason == reasonMismatch
+}
+
+// afterRotation is the verdict on a 401 once there is a new API key, under which
+// Sursa knows nothing of the write's idempotency key.
+func afterRotation(r *request, v verdict) verdict {
+	if r.keyed() && v.known != neverRan {
+		return verdict{reasonKeyUnsafe, v.known, stop}
+	}
+	return verdict{v.reason, v.known, retryAtOnce}
 }
 
 func isOutage(why reason, a *answer) bool {
@@ -225,12 +259,14 @@ const (
 	blameCaller               // all will fail
 )
 
-func blameFor(why reason, last *answer) blame {
-	switch why {
-	case reasonKeyUnsafe, reasonEarlierWrite, reasonMismatch, reasonReplayedRejection:
+func blameFor(v verdict, last *answer) blame {
+	switch v.reason {
+	case reasonKeyUnsafe, reasonEarlierWrite, reasonMismatch, reasonReplayedRejection, reasonAlreadyUsed, reasonRecalled:
 		return blameRecord
+	case reasonNotAdopted:
+		return blameCaller
 	case reasonUnauthorized:
-		if last.status() == http.StatusUnauthorized {
+		if last.status() == http.StatusUnauthorized && v.next == stop {
 			return blameCaller
 		}
 	case reasonRejected:

@@ -75,15 +75,17 @@ func (e endpoint) refuse(err error) error {
 // A request is everything about one call. No step changes it.
 type request struct {
 	endpoint
-	target   wire.Target
-	url      *url.URL
-	headers  http.Header   // the caller's own
-	template *http.Request // for the fields that no step cares about
-	body     []byte
-	key      key
-	apiKey   apiKey // zero for a bare Transport, whose caller sets all headers
-	policy   RetryPolicy
-	started  time.Time
+	target          wire.Target
+	url             *url.URL
+	headers         http.Header   // the caller's own
+	template        *http.Request // for the fields that no step cares about
+	body            []byte
+	key             key
+	apiKey          *apiKey // nil for a bare Transport, whose caller sets all headers
+	userAgent       string
+	policy          RetryPolicy
+	started         time.Time
+	earlierAttempts int // under another API key
 	// consume, if set, takes the 2xx that ends an attempt. Its error is the attempt's.
 	consume func(*answer) error
 }
@@ -133,7 +135,10 @@ func (c *Client) prepare(e endpoint, given call) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.target, r.apiKey, r.consume = target, c.apiKey, given.consume
+	r.target, r.headers, r.userAgent, r.consume = target, s.headers, c.userAgent, given.consume
+	if c.keyring.source == nil {
+		r.apiKey = c.keyring.latest
+	}
 	return r, nil
 }
 
@@ -180,10 +185,10 @@ func (r *request) outgoing(ctx context.Context) *http.Request {
 }
 
 func (r *request) header() http.Header {
-	if r.apiKey.authorization == nil {
+	if r.apiKey == nil {
 		return r.headers.Clone()
 	}
-	v := [...]string{r.apiKey.authorization(), "sursa-go", jsonType, jsonType, r.key.Key} // one allocation for all
+	v := [...]string{r.apiKey.authorization(), r.userAgent, jsonType, jsonType, r.key.Key} // one allocation for all
 	// A key with no value is not sent, but still lets net/http resend on a dead
 	// pooled connection without using up our attempts.
 	h := http.Header{"Authorization": v[0:1:1], "User-Agent": v[1:2:2], "Accept": v[2:3:3], headerKey: nil}

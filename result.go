@@ -15,15 +15,17 @@ type result struct {
 	attempts   int
 	retryAfter time.Duration
 	lateUntil  time.Time
+	recordedID string // from the ledger
+	ledgerErr  error  // of recording the verdict
 }
 
 // unsent is the result of a request that a step did not pass on.
 func unsent(r *request, why reason, cause error) result {
-	return result{verdict: withoutAnswer(r.endpoint, r.key.known, why), request: r, cause: cause}
+	return result{verdict: withoutAnswer(r.endpoint, r.key.known, why), request: r, cause: cause, attempts: r.earlierAttempts}
 }
 
 func (res *result) response() Response {
-	r := Response{Attempts: res.attempts, IdempotencyKey: res.request.key.Key, LateUntil: res.lateUntil}
+	r := Response{Attempts: res.attempts, IdempotencyKey: res.request.key.Key, Recalled: res.reason == reasonRecalled, LateUntil: res.lateUntil}
 	if a := res.last; a != nil {
 		r.StatusCode, r.RequestID, r.Replayed = a.status(), a.requestID(), a.replayed()
 		r.Header, r.Body = a.response.Header, a.body
@@ -31,12 +33,10 @@ func (res *result) response() Response {
 	return r
 }
 
-var noResource wire.Resource
-
 // resource is the card or webhook of a call that is done. It is empty if the answer was.
 func (res *result) resource() *wire.Resource {
 	if res.last == nil || res.last.resource == nil {
-		return &noResource
+		return &wire.Resource{ID: res.recordedID}
 	}
 	return res.last.resource
 }

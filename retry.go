@@ -9,15 +9,15 @@ import (
 
 // A loop makes attempts until there is a verdict or the policy says to stop.
 type loop struct {
-	base      http.RoundTripper
-	observers observers
-	prober    prober
-	hasWorked atomic.Bool
+	base       http.RoundTripper
+	observers  observers
+	prober     prober
+	workedWith atomic.Pointer[apiKey] // that of the latest 2xx
 }
 
 func (l *loop) run(ctx context.Context, r *request) result {
 	var (
-		res      = result{request: r, verdict: verdict{known: r.key.known}}
+		res      = result{request: r, verdict: verdict{known: r.key.known}, attempts: r.earlierAttempts}
 		pace     = pace{request: r}
 		signedBy atomic.Pointer[string]
 	)
@@ -39,10 +39,10 @@ func (l *loop) run(ctx context.Context, r *request) result {
 		res.cause = a.err
 		res.verdict = decide(r.endpoint, situation{
 			known: res.known, askedOnceMore: pace.askedOnceMore,
-			hasWorked: l.hasWorked.Load(), attemptsAreSet: r.policy.MaxAttempts != 0,
+			hasWorked: l.workedWith.Load() != nil, attemptsAreSet: r.policy.MaxAttempts != 0,
 		}, a)
 		if res.reason == reasonOK {
-			l.hasWorked.Store(true)
+			l.workedWith.Store(r.apiKey)
 		}
 
 		wait, again := pace.after(ctx, a, res.verdict)

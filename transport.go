@@ -97,6 +97,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, e.refuse(err)
 	}
 	l := &loop{base: t.base(), observers: observers{t.Observer}}
+	ctx = l.observers.start(ctx, r)
 	res, err := l.observers.finish(ctx, l.run(ctx, r))
 	if err != nil && (res.cause != nil || misleads(&res)) {
 		return nil, err

@@ -61,8 +61,7 @@ func (p WebhookParams) extraFields() (map[string]any, []string)       { return p
 func (p WebhookUpdateParams) extraFields() (map[string]any, []string) { return p.Extra, webhookFields }
 
 // Create registers a webhook, once, with POST /v1/webhooks, which is inferred.
-// A key lasts only 24 hours, so keep the id and update it at later deploys, as
-// the example does.
+// For a webhook that is set up at every deploy, use [WebhooksService.Ensure].
 func (s *WebhooksService) Create(ctx context.Context, params WebhookParams, opts ...CallOption) (*Webhook, error) {
 	return webhookFrom(s.client.invoke(ctx, createWebhook, call{in: params, opts: opts}))
 }

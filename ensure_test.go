@@ -1,0 +1,91 @@
+package sursa_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+func ensure(t *testing.T, client *sursa.Client, url string, events ...string) (*sursa.Webhook, error) {
+	return client.Webhooks.Ensure(t.Context(), "orders", sursa.WebhookParams{URL: url, Events: events})
+}
+
+// wantEnsured checks that it took so many requests, and that Sursa holds one webhook as it was asked for.
+func wantEnsured(t *testing.T, sim *sursatest.Server, client *sursa.Client, requests int, url string, events ...string) *sursa.Webhook {
+	t.Helper()
+	before := len(sim.Requests())
+	hook, err := ensure(t, client, url, events...)
+	noError(t, err)
+	equal(t, "requests", len(sim.Requests())-before, requests)
+	equal(t, "webhooks", len(sim.Webhooks()), 1)
+	equal(t, "webhook", fmt.Sprintln(sim.Webhooks()[0].ID, sim.Webhooks()[0].URL, sim.Webhooks()[0].Events), fmt.Sprintln(hook.ID, url, events))
+	return hook
+}
+
+var singleAttempts = sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})
+
+func TestEnsureKeepsOneWebhook(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		sim.Script(anyRequest, sursatest.CutBody())
+		equal(t, "secret", wantEnsured(t, sim, restart(), 2, "https://a", "x").Secret, sim.Webhooks()[0].Secret)
+		equal(t, "key", sim.Requests()[0].IdempotencyKey, "sursa-go:webhook:orders:0") // a stored format
+		time.Sleep(year)
+		equal(t, "recalled", wantEnsured(t, sim, restart(), 0, "https://a", "x").Response.Recalled, true)
+		_, err := ensure(t, restart(rotated), "https://a", "x")
+		matches(t, err, sursa.ErrCredentialChanged)
+		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		wantEnsured(t, sim, restart(rotated), 1, "https://b", "x")
+		wantEnsured(t, sim, restart(), 1, "https://a", "x")
+		wantEnsured(t, sim, restart(), 1, "https://a")
+		wantEnsured(t, sim, restart(), 0, "https://a")
+
+		sim.Script(anyRequest, sursatest.Status(404))
+		_, err = ensure(t, restart(), "https://c")
+		equal(t, "a gateway's 404", result(err), notDone)
+		noError(t, restart().Webhooks.Delete(t.Context(), "hook_1"))
+		equal(t, "made again", wantEnsured(t, sim, restart(), 2, "https://c").ID, "hook_2")
+		wantEnsured(t, sim, restart(), 0, "https://c")
+	})
+}
+
+func TestEnsureAfterADeployThatFailed(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		_, err := ensure(t, restart(), "not a URL")
+		equal(t, "rejected", result(err), notDone)
+		l.fails = func(key string, writing sursa.LedgerState) bool {
+			return key == " sursa-go:webhook:orders" && writing != ""
+		}
+		wantEnsured(t, sim, restart(), 1, "https://a") // as if it died before noting the id
+		l.fails = nil
+		wantEnsured(t, sim, restart(), 1, "https://b")
+
+		sim.Script(anyRequest, sursatest.CutBody())
+		_, err = ensure(t, restart(singleAttempts), "https://c")
+		equal(t, "lost", result(err), unknown)
+		wantEnsured(t, sim, restart(), 1, "https://c")
+		wantEnsured(t, sim, restart(), 0, "https://c")
+
+		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
+		_, _ = ensure(t, restart(singleAttempts), "https://late")
+		wantEnsured(t, sim, restart(), 1, "https://c")
+		wantEnsured(t, sim, restart(), 1, "https://c")
+		time.Sleep(time.Hour) // the late one has landed on top
+		wantEnsured(t, sim, restart(), 1, "https://c")
+		wantEnsured(t, sim, restart(), 0, "https://c")
+	})
+}
+
+func TestEnsureNeedsALedgerAndAName(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		_, err := ensure(t, sim.Client(t), "https://a")
+		mentions(t, err, "WithLedger")
+		_, err = restart().Webhooks.Ensure(t.Context(), "", hookParams)
+		matches(t, err, sursa.ErrInvalidKey)
+		_, err = sursa.NewClient(rotated, sursa.WithLedger((*mapLedger)(nil)))
+		mentions(t, err, "nil")
+		equal(t, "requests", len(sim.Requests()), 0)
+	})
+}

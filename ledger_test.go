@@ -1,0 +1,372 @@
+package sursa_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// A mapLedger is the least that a store must be. Package sursasync tests the real ones.
+type mapLedger struct {
+	mu      sync.Mutex
+	entries map[string]sursa.LedgerEntry
+	fails   func(key string, writing sursa.LedgerState) bool // "" for a read
+}
+
+func (l *mapLedger) Load(ctx context.Context, key string) (sursa.LedgerEntry, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fails != nil && l.fails(key, "") {
+		return sursa.LedgerEntry{}, errBrokenUp
+	}
+	return l.entries[key], ctx.Err()
+}
+
+func (l *mapLedger) Swap(ctx context.Context, key string, old int64, entry sursa.LedgerEntry) (bool, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ctx.Err() != nil || (l.fails != nil && l.fails(key, entry.State)) {
+		return false, errBrokenUp
+	}
+	if l.entries[key].Version != old {
+		return false, nil
+	}
+	l.entries[key] = entry
+	return true, nil
+}
+
+// remembering gives test a new client of one ledger at each call of restart.
+func remembering(t *testing.T, test func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart func(...sursa.Option) *sursa.Client)) {
+	t.Helper()
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		l := &mapLedger{entries: map[string]sursa.LedgerEntry{}}
+		test(t, sim, l, func(opts ...sursa.Option) *sursa.Client { return sim.Client(t, append(opts, sursa.WithLedger(l))...) })
+	}, sursatest.WithAPIKeys("rotated"))
+}
+
+type restarter = func(...sursa.Option) *sursa.Client
+
+var rotated = sursa.WithAPIKey("rotated")
+
+const year = 365 * 24 * time.Hour
+
+func TestADoneCardIsRecalled(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		first, err := restart().Cards.CreateText(t.Context(), refunds, derived)
+		noError(t, err)
+		for _, later := range []time.Duration{0, year} {
+			time.Sleep(later)
+			var log bytes.Buffer
+			card, err := restart(debugLogger(&log)).Cards.CreateText(t.Context(), refunds, derived)
+			noError(t, err)
+			equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{first.ID, refunds.Title, refunds.BodyMarkdown})
+			equal(t, "recalled", [3]bool{first.Response.Recalled, card.Response.Recalled, strings.Contains(log.String(), `"recalled":true`)}, [3]bool{false, true, true})
+		}
+		equal(t, "requests", len(sim.Requests()), 1)
+	})
+}
+
+func TestOnlyCallersKeysAreInTheLedger(t *testing.T) {
+	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+		client := restart()
+		mustCreate(t, client, "a")
+		noError(t, upserting("a", "a")(t.Context(), client, derived))
+		_, err := client.Catalog.Resolve(t.Context(), question, nil, derived)
+		noError(t, err)
+		equal(t, "entries", len(l.entries), 0)
+	})
+}
+
+func TestAdviceAfterAnEditUnderADoneKey(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		mustCreate(t, restart(), "old", derived)
+		time.Sleep(year)
+		_, err := create(t, restart(), "new", derived)
+		matches(t, err, sursa.ErrIdempotencyMismatch)
+		mentions(t, err, `the id "card_1"; the write was not applied; to edit what the earlier request made, call Update with that id`)
+		equal(t, "retryable, and requests", fmt.Sprint(sursa.Retryable(err), len(sim.Requests())), "false 1")
+		noError(t, updating(asError(t, err).RecordedID, "new")(t.Context(), restart()))
+		equal(t, "cards", titles(sim), "new")
+	})
+}
+
+func TestAKeyWithNoVerdict(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		mustCreate(t, restart(), "first", sursa.WithDerivedKey("first"))
+		sim.Script(anyRequest, sursatest.CutBody(), sursatest.CutBody(), sursatest.Status(401))
+		_, err := create(t, restart(), "a", derived, oneAttempt)
+		mentions(t, err, "repeat the call within 24 hours")
+		_, _ = create(t, restart(), "b", sursa.WithDerivedKey("b"), oneAttempt)
+
+		_, err = create(t, restart(), "a", derived)
+		equal(t, "a 401 leaves it", result(err), unknown)
+		_, err = create(t, restart(), "edited", derived)
+		matches(t, err, sursa.ErrIdempotencyMismatch)
+		mentions(t, err, "was not applied; send the earlier request again")
+		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		_, err = create(t, restart(rotated), "a", derived)
+		matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+		equal(t, "requests", len(sim.Requests()), 4)
+
+		time.Sleep(23 * time.Hour)
+		equal(t, "replayed", mustCreate(t, restart(), "a", derived).Response.Replayed, true)
+		time.Sleep(time.Hour)
+		before := l.entries["b"]
+		_, err = create(t, restart(), "b", sursa.WithDerivedKey("b"))
+		matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+		mentions(t, err, `MarkDone or MarkNotDone with the key "b"`)
+		equal(t, "entry", l.entries["b"], before)
+		equal(t, "cards", titles(sim), "first a b")
+	})
+}
+
+func TestAKeyThatIsNotDoneIsSentAgainOnAnyDay(t *testing.T) {
+	for _, fault := range (faults{sursatest.Status(429), sursatest.Status(401), sursatest.Status(413)}) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+			sim.Script(anyRequest, fault)
+			_, err := create(t, restart(), "a", derived, oneAttempt)
+			equal(t, "result", result(err), notDone)
+			time.Sleep(year)
+			equal(t, "key", mustCreate(t, restart(rotated), "edited", derived).Response.IdempotencyKey, "article:7")
+			equal(t, "cards", titles(sim), "edited")
+		})
+	}
+}
+
+// The keys of later generations are a stored format.
+func TestACorrectedRecordMovesToItsNextKey(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		sim.Script(anyRequest, sursatest.Fault{}, sursatest.Status(429), sursatest.Fault{}, sursatest.Fault{}, sursatest.CutBody())
+		_, err := create(t, restart(), "", derived)
+		mentions(t, err, "correct the request and send it with the same derived key")
+		_, _ = create(t, restart(), "", derived, oneAttempt) // a 429 must not make it forget the rejection
+		_, _ = create(t, restart(), "", derived)
+		_, _ = create(t, restart(), " ", derived)
+		_, err = create(t, restart(), "corrected", derived, oneAttempt)
+		mustCreate(t, sim.Client(t), "corrected", ticketOf(t, err))
+		mustCreate(t, restart(), "corrected", ticketOf(t, err))
+		time.Sleep(year)
+		equal(t, "recalled", mustCreate(t, restart(), "corrected", derived).Response.Recalled, true)
+		var keys []string
+		for _, r := range sim.Requests() {
+			keys = append(keys, r.IdempotencyKey)
+		}
+		equal(t, "keys", strings.Join(keys, " "), "article:7 article:7 article:7 article:7#g2 article:7#g3 article:7#g3 article:7#g3")
+		equal(t, "cards", titles(sim), "corrected")
+
+		long := sursa.WithDerivedKey(strings.Repeat("x", 255))
+		_, _ = create(t, restart(), "", long)
+		equal(t, "a long key", mustCreate(t, restart(), "b", long).Response.IdempotencyKey, strings.Repeat("x", 190)+"#5fd74f2f7c23bc8b51c99cce7a5bfa0ebb6885fbc0fd966d3d3c12a184db5bf4")
+		equal(t, "a key that only looks like a later one", mustCreate(t, restart(), "c", sursa.WithIdempotencyKey("article:7#g9")).Response.Recalled, false)
+	})
+}
+
+func TestAnExactKeyIsNeverChanged(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		exact := sursa.WithIdempotencyKey("k")
+		_, err := create(t, restart(), "", exact)
+		mentions(t, err, "give it a new key")
+		_, err = create(t, restart(), "corrected", exact)
+		matches(t, err, sursa.ErrIdempotencyMismatch)
+		time.Sleep(year)
+		equal(t, "key", mustCreate(t, restart(), "corrected", exact).Response.IdempotencyKey, "k")
+		equal(t, "cards", titles(sim), "corrected")
+	})
+}
+
+func TestAMismatchFromBeforeTheLedgerIsRemembered(t *testing.T) {
+	for _, later := range []time.Duration{time.Hour, year} {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+			mustCreate(t, sim.Client(t), "old", derived)
+			for _, title := range []string{"new", "newer"} {
+				_, err := create(t, restart(), title, derived)
+				matches(t, err, sursa.ErrIdempotencyMismatch)
+			}
+			time.Sleep(later)
+			_, err := create(t, restart(), "newer", derived)
+			matches(t, err, sursa.ErrIdempotencyMismatch)
+			_, err = create(t, restart(), "old", derived)
+			equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later == year])
+			equal(t, "cards", titles(sim), "old")
+		})
+	}
+}
+
+func TestATicketBringsItsPastIntoTheLedger(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		ticket := storedTicket(t, sim)
+		sim.Script(anyRequest, sursatest.Status(401))
+		_, err := restart().Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
+		equal(t, "result", result(err), unknown)
+
+		other, err := ticket.Derive("other")
+		noError(t, err)
+		_, err = create(t, restart(rotated), "b", sursa.WithTicket(other))
+		matches(t, err, sursa.ErrCredentialChanged)
+		mustCreate(t, restart(), "b", sursa.WithTicket(other))
+
+		time.Sleep(year)
+		equal(t, "an old ticket for what is done", mustCreate(t, restart(), "b", sursa.WithTicket(other)).Response.Recalled, true)
+		other.Key = "late"
+		_, err = create(t, restart(), "c", sursa.WithTicket(other))
+		matches(t, err, sursa.ErrKeyExpired)
+		equal(t, "it can be listed", l.entries["late"].State, sursa.LedgerSent)
+		equal(t, "cards", len(sim.Cards()), 2)
+	})
+}
+
+func TestOtherWritesAreReplayedWhileTheyCanBe(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		ctx, key := t.Context(), sursa.WithIdempotencyKey
+		sim.HandleReadOnly("POST /stores-nothing", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		for round, later := range []time.Duration{0, time.Hour, year} {
+			time.Sleep(later)
+			client, young := restart(), later < year
+			hook, err := client.Webhooks.Create(ctx, hookParams, key("hook"))
+			noError(t, err)
+			equal(t, "webhook", fmt.Sprintln(hook.ID, hook.Secret != "", hook.Response.Recalled), fmt.Sprintln("hook_1", young, !young))
+			var out struct{ ID string }
+			_, doErr := client.Do(ctx, "POST", "/v1/cards/text", refunds, &out, key("do"))
+			_, chatErr := collect(client.Chat.Stream(ctx, question, key("chat")))
+			for _, err := range []error{doErr, chatErr} {
+				if equal(t, "done", err == nil, young); !young {
+					matches(t, err, sursa.ErrOutcomeUnknown)
+					mentions(t, err, "do not send it again")
+					equal(t, "retryable", sursa.Retryable(err), false)
+				}
+			}
+			noError(t, updating("card_1", "1")(ctx, client, key("update")))
+			resp, err := client.Do(ctx, "POST", "/stores-nothing", nil, nil, key("once"), oneAttempt)
+			noError(t, err)
+			equal(t, "recalled", resp.Recalled, round > 0)
+		}
+		for _, key := range []string{"hook", "do", "update", "once"} {
+			equal(t, key, sim.Executions(key), 1)
+		}
+	})
+}
+
+func TestALedgerBelongsToTheFirstCallerThatWorks(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		_, err := create(t, restart(sursa.WithAPIKey("mistyped")), "a", derived)
+		equal(t, "a mistyped key", result(err), notDone)
+		mustCreate(t, restart(), "a", derived)
+		for _, other := range []sursa.Option{rotated, sursa.WithBaseURL(sim.URL + "/sandbox")} {
+			for _, key := range []sursa.CallOption{derived, sursa.WithDerivedKey("new")} {
+				_, err := create(t, restart(other), "a", key)
+				matches(t, err, sursa.ErrCredentialChanged)
+				mentions(t, err, "call the ledger's Adopt")
+				equal(t, "retryable", sursa.Retryable(err), false)
+			}
+		}
+		_, summary, _ := runBatch(t.Context(), t, 500, func(i int) string { return fmt.Sprint(i) }, creating(restart(rotated)))
+		equal(t, "a job stops", summary.Total() < 100, true)
+		equal(t, "requests", len(sim.Requests()), 2)
+
+		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		for _, client := range []*sursa.Client{restart(rotated), restart()} {
+			equal(t, "recalled", mustCreate(t, client, "a", derived).Response.Recalled, true)
+		}
+	})
+}
+
+func TestTwoFirstRunsAtOnceDoNotVouchForEachOther(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		sim.Script(anyRequest, sursatest.Hold(500*time.Millisecond))
+		var sandbox sync.WaitGroup
+		sandbox.Go(func() { mustCreate(t, restart(rotated), "a", derived) })
+		time.Sleep(time.Millisecond)
+		_, err := create(t, restart(), "a", derived)
+		matches(t, err, sursa.ErrCredentialChanged)
+		mustCreate(t, restart(), "b", sursa.WithDerivedKey("b"))
+		sandbox.Wait()
+		_, err = create(t, restart(), "a", derived)
+		matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+		equal(t, "cards", titles(sim), "b a")
+	})
+}
+
+func TestARefusalDoesNotEraseAnotherCallsSend(t *testing.T) {
+	for name, c := range map[string]struct {
+		slow        roundTripFunc
+		want, state string
+	}{
+		"a 401":             {answering(401, ""), unknown, "sent"},
+		"a fresh rejection": {answering(422, `{"code":"a.b"}`, "X-Request-Id", "r"), notDone, "sent"},
+		"a replay":          {answering(422, "", "Idempotency-Replayed", "true"), notDone, "not_done"},
+		"a mismatch":        {answering(409, "api.idempotency_mismatch"), notDone, "taken"},
+		"a success":         {answering(200, `{"id":"c"}`), done, "done"},
+	} {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+			_, err := create(t, restart(withBase(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				sim.Script(anyRequest, sursatest.CutBody())
+				_, _ = create(t, restart(), "a", derived, oneAttempt) // another process, meanwhile
+				return c.slow(r)
+			}))), "a", derived)
+			equal(t, name, result(err)+" "+string(l.entries["article:7"].State), c.want+" "+c.state)
+		})
+	}
+}
+
+func TestALedgerThatFails(t *testing.T) {
+	for failing, want := range map[sursa.LedgerState]string{"": unknown, sursa.LedgerSent: notDone, sursa.LedgerDone: done} {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+			var log bytes.Buffer
+			l.fails = func(key string, writing sursa.LedgerState) bool { return key == "article:7" && writing == failing }
+			_, err := create(t, restart(debugLogger(&log)), "a", derived)
+			equal(t, "result", result(err), want)
+			equal(t, "sent, and warned of", [2]bool{len(sim.Requests()) > 0, strings.Contains(log.String(), "ledger_error")}, [2]bool{want == done, want == done})
+			if want != done {
+				matches(t, err, errBrokenUp)
+				mentions(t, err, "repeat the call")
+				equal(t, "retryable", sursa.Retryable(err), true)
+			}
+			l.fails = nil
+			mustCreate(t, restart(), "a", derived)
+			equal(t, "cards", titles(sim), "a")
+		})
+	}
+}
+
+func TestAVerdictIsRecordedAfterACancellation(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		sim.Script(anyRequest, sursatest.Status(429).WithRetryAfter("60"))
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		_, err := restart().Cards.CreateText(ctx, refunds, derived)
+		equal(t, "result", result(err)+" "+string(l.entries["article:7"].State), "not_done not_done")
+		_, err = restart().Cards.CreateText(ctx, refunds, derived)
+		equal(t, "canceled", errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), "ledger failed"), true)
+	})
+}
+
+func TestAWriteUnderTwoAPIKeysStaysUnknownInTheLedger(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		sim.Script(anyRequest, sursatest.CutBody())
+		client := restart(withBase(signing(sim.Transport(), sursatest.APIKey, "rotated")))
+		for range 2 {
+			_, err := create(t, client, "a", derived)
+			matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+		}
+		equal(t, "cards", titles(sim), "a")
+	})
+}
+
+// The request's hash and the names of the client's own entries are a stored format.
+func TestGoldenLedgerEntries(t *testing.T) {
+	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+		_, err := restart(sursa.WithBaseURL("http://LOCALHOST:80/v1/")).Cards.CreateText(t.Context(), refunds, derived)
+		noError(t, err)
+		equal(t, "hash", l.entries["article:7"].Request, "404b7ea8b3cdcd6615d63d06a32058c5")
+		equal(t, "account", l.entries[" account"].ID, "f02a9101fff6d01c55264b7928353766@localhost ")
+	})
+}
