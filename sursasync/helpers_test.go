@@ -1,0 +1,184 @@
+package sursasync_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/pgtest"
+	"github.com/sursa-go/sursa/sursasync"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// onBothStores gives test the place of an empty ledger: a path, and then a URL.
+func onBothStores(t *testing.T, test func(t *testing.T, place string)) {
+	t.Run("SQLite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder?#%", "sursa.db")) })
+	t.Run("PostgreSQL", func(t *testing.T) { test(t, pgtest.NewDatabase(t)) })
+}
+
+// inMemory runs test on each store, on the fake clock and against a simulator.
+func inMemory(t *testing.T, test func(t *testing.T, sim *sursatest.Server, place string)) {
+	onBothStores(t, func(t *testing.T, place string) {
+		synctest.Test(t, func(t *testing.T) {
+			test(t, sursatest.New(t, sursatest.WithAPIKeys("rotated"), sursatest.WithOrganisation("sandbox")), place)
+		})
+	})
+}
+
+func isPostgres(place string) bool { return strings.HasPrefix(place, "postgres://") }
+
+func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeAll func(), err error) {
+	if !isPostgres(place) {
+		ledger, err = sursasync.OpenLedger(ctx, place)
+		return ledger, func() { _ = ledger.Close() }, err
+	}
+	db, err := sql.Open("pgx", place)
+	if err != nil {
+		return nil, nil, err
+	}
+	if ledger, err = sursasync.OpenPostgresLedger(ctx, db); err != nil {
+		_ = db.Close()
+	}
+	return ledger, func() { _ = db.Close() }, err
+}
+
+func open(t *testing.T, place string) *sursasync.Ledger {
+	t.Helper()
+	ledger, closeAll, err := openAt(t.Context(), place)
+	noError(t, err)
+	t.Cleanup(closeAll)
+	return ledger
+}
+
+// direct goes to the database behind the ledger's back.
+func direct(t *testing.T, place string) *sql.DB {
+	t.Helper()
+	driver, address := "pgx", place
+	if !isPostgres(place) {
+		driver, address = "sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(place)
+	}
+	db, err := sql.Open(driver, address)
+	noError(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// dump returns every value in the store.
+func dump(t *testing.T, place string) string {
+	t.Helper()
+	var all strings.Builder
+	db := direct(t, place)
+	for _, table := range []string{"sursa_keys", "sursa_records"} {
+		rows, err := db.QueryContext(t.Context(), "SELECT * FROM "+table+" ORDER BY account, key")
+		noError(t, err)
+		columns, _ := rows.Columns()
+		values, into := make([]string, len(columns)), make([]any, len(columns))
+		for i := range values {
+			into[i] = &values[i]
+		}
+		for rows.Next() {
+			noError(t, rows.Scan(into...))
+			fmt.Fprintln(&all, values)
+		}
+		noError(t, errors.Join(rows.Err(), rows.Close()))
+	}
+	return all.String()
+}
+
+func upTo(n int) iter.Seq2[int, error] {
+	return func(yield func(int, error) bool) {
+		for i := 0; i < n && yield(i, nil); i++ {
+		}
+	}
+}
+
+func article(i int) sursa.TextCardParams {
+	return sursa.TextCardParams{Title: fmt.Sprint("Article ", i), BodyMarkdown: "Private text"}
+}
+
+func keyOf(i int) sursa.CallOption { return sursa.WithDerivedKey("article", strconv.Itoa(i)) }
+
+// importAll returns the id of each record that is done.
+func importAll(ctx context.Context, client *sursa.Client, n int) (map[int]string, sursa.BatchSummary, error) {
+	ids := map[int]string{}
+	summary, err := sursa.Batch(ctx, upTo(n), strconv.Itoa,
+		func(ctx context.Context, i int) (*sursa.Card, error) {
+			return client.Cards.CreateText(ctx, article(i), keyOf(i))
+		},
+		func(i int, card *sursa.Card, err error) {
+			if err == nil {
+				ids[i] = card.ID
+			}
+		}, sursa.BatchLimits{Workers: 16})
+	return ids, summary, err
+}
+
+func unknownKeys(t *testing.T, ledger *sursasync.Ledger) (keys []string) {
+	t.Helper()
+	for entry, err := range ledger.Unknown(t.Context()) {
+		noError(t, err)
+		keys = append(keys, entry.Key)
+	}
+	return keys
+}
+
+func wantOneCardEach(t *testing.T, cards []sursatest.Card, n int) {
+	t.Helper()
+	titles := map[string]bool{}
+	for _, card := range cards {
+		titles[card.Title] = true
+	}
+	if len(cards) != n || len(titles) != n {
+		t.Errorf("%d cards with %d titles for %d records", len(cards), len(titles), n)
+	}
+}
+
+func someFaults(sim *sursatest.Server, seed uint64) (stop func()) {
+	return sim.Randomly(everything, seed, sursatest.Rate{Share: 0.04, Fault: sursatest.DropAfterCommit()},
+		sursatest.Rate{Share: 0.04, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.04, Fault: sursatest.Status(503)})
+}
+
+var (
+	everything = sursatest.Match{}
+	oneAttempt = sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})
+	rotated    = sursa.WithAPIKey("rotated")
+	sandbox    = sursa.WithAPIKey("sandbox")
+)
+
+func noError(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func matches(t *testing.T, err, target error) {
+	t.Helper()
+	if !errors.Is(err, target) {
+		t.Errorf("got %v, want it to match %q", err, target)
+	}
+}
+
+func mentions(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want an error that mentions %q", err, text)
+	}
+}

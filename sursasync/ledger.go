@@ -1,0 +1,150 @@
+package sursasync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sursa-go/sursa"
+)
+
+// A Ledger is the memory of one organisation's keys and mirrors. It holds keys,
+// hashes, times and ids, and no content or secret. It is safe for concurrent use,
+// also by several processes.
+type Ledger struct {
+	store     *store
+	account   string
+	ownsStore bool
+	keys      *accountTable[sursa.LedgerEntry]
+	records   *accountTable[mirrored]
+}
+
+var _ sursa.Ledger = (*Ledger)(nil)
+
+func newLedger(s *store, account string, ownsStore bool) *Ledger {
+	return &Ledger{s, account, ownsStore, s.keys.in(account), s.records.in(account)}
+}
+
+// Account returns the ledger of another organisation, in the same store. Two
+// accounts never see each other's keys. The ledger that was opened is the account "".
+func (l *Ledger) Account(name string) *Ledger { return newLedger(l.store, bounded(name), false) }
+
+// Close ends the use of the store by all its accounts. It leaves a caller's
+// *sql.DB open. On a ledger from [Ledger.Account] it does nothing.
+func (l *Ledger) Close() error {
+	if !l.ownsStore {
+		return nil
+	}
+	return l.store.close()
+}
+
+// Load implements [sursa.Ledger].
+func (l *Ledger) Load(ctx context.Context, key string) (sursa.LedgerEntry, error) {
+	return l.keys.load(ctx, key)
+}
+
+// Swap implements [sursa.Ledger].
+func (l *Ledger) Swap(ctx context.Context, key string, old int64, entry sursa.LedgerEntry) (bool, error) {
+	return l.keys.swap(ctx, key, old, entry)
+}
+
+// Adopt says that client's API key and host belong to the organisation that this
+// ledger describes, as after replacing an API key. The earlier ones stay accepted.
+// Never adopt a sandbox or another organisation: it would skip every record that
+// the ledger has as done. Give it an [Ledger.Account] of its own.
+func (l *Ledger) Adopt(ctx context.Context, client *sursa.Client) error {
+	return client.AdoptLedger(ctx, l)
+}
+
+// IsEmpty reports whether the account has nothing in it. If a job that has run
+// before finds it so, its ledger has been lost.
+func (l *Ledger) IsEmpty(ctx context.Context) (bool, error) {
+	for _, err := range l.keys.scan(ctx, "", "") {
+		return false, err
+	}
+	for _, err := range l.records.scan(ctx, "", "") {
+		return false, err
+	}
+	return true, nil
+}
+
+// An Entry is a write that was sent and has no verdict.
+type Entry struct {
+	Key string
+	// Operation is a name such as "cards.create_text".
+	Operation      string
+	FirstAttemptAt time.Time
+}
+
+// firstCallersKey sorts after the client's own records, whose keys start with a space.
+const firstCallersKey = "!"
+
+// Unknown yields the writes whose outcome is unknown, in the order of their keys.
+// Those that a running job has in flight are among them. Making the same call
+// again settles one while its key is young. After that, look in Sursa and call
+// [Ledger.MarkDone] or [Ledger.MarkNotDone], which the loop's body may do.
+func (l *Ledger) Unknown(ctx context.Context) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for row, err := range l.keys.scan(ctx, firstCallersKey, "AND state = ?", string(sursa.LedgerSent)) {
+			if !yield(Entry{row.key, row.value.Operation, row.value.FirstAttemptAt}, err) {
+				return
+			}
+		}
+	}
+}
+
+// MarkDone records that a person found the write under key in Sursa, with this id.
+func (l *Ledger) MarkDone(ctx context.Context, key, id string) error {
+	if id == "" {
+		return errors.New("sursasync: MarkDone needs the id that Sursa has for it")
+	}
+	return l.mark(ctx, key, id, func(e *sursa.LedgerEntry) {
+		e.State, e.ID, e.Credential, e.Host = sursa.LedgerDone, id, "", ""
+	})
+}
+
+// MarkNotDone records that a person found no trace in Sursa of the write under
+// key, so the next call sends it. Do not mark a write that a job has in flight.
+func (l *Ledger) MarkNotDone(ctx context.Context, key string) error {
+	return l.mark(ctx, key, "", func(e *sursa.LedgerEntry) {
+		if e.State == sursa.LedgerTaken { // so what Sursa holds under the key made nothing
+			e.Rejected, e.Request = true, ""
+		}
+		e.State = sursa.LedgerNotDone
+	})
+}
+
+func (l *Ledger) mark(ctx context.Context, key, id string, change func(*sursa.LedgerEntry)) error {
+	for {
+		entry, err := l.Load(ctx, key)
+		switch {
+		case err != nil:
+			return err
+		case entry.Version == 0 || key < firstCallersKey:
+			return fmt.Errorf("sursasync: the ledger has no key %q in this account; Unknown lists those that need marking", key)
+		case entry.State == sursa.LedgerDone && (id == "" || (id != entry.ID && entry.Host != "")):
+			return fmt.Errorf("sursasync: the ledger already has the key %q as done, with the id %q", key, entry.ID)
+		}
+		old := entry.Version
+		entry.Version = newVersion()
+		change(&entry)
+		if stored, err := l.Swap(ctx, key, old, entry); stored || err != nil {
+			return err
+		}
+	}
+}
+
+func newVersion() int64 { return 1 + rand.Int64N(math.MaxInt64) }
+
+// Prune forgets the keys that are done or not done and were first sent before a
+// time, and returns how many. A call with a forgotten key writes again, so prune
+// only what no job will send again. Unknown writes, mirrors and the webhooks of
+// Ensure are kept.
+func (l *Ledger) Prune(ctx context.Context, before time.Time) (int, error) {
+	return l.keys.deleteWhere(ctx, firstCallersKey, "AND state IN (?, ?) AND first_attempt_at < ? AND key NOT LIKE 'sursa-go:webhook:%'",
+		string(sursa.LedgerDone), string(sursa.LedgerNotDone), before.UnixMicro())
+}

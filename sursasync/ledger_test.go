@@ -1,0 +1,164 @@
+package sursasync_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+const year = 365 * 24 * time.Hour
+
+func TestAnImportIsRunAgainOnAnyDay(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		someFaults(sim, 1)
+		first, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(open(t, place))), 200)
+		noError(t, err)
+		requests := sim.Stats().Requests
+		for _, later := range []time.Duration{time.Hour, 25 * time.Hour, year, 0} {
+			time.Sleep(later)
+			ledger := open(t, place)
+			client := sim.Client(t, sursa.WithLedger(ledger))
+			if later == 0 {
+				client = sim.Client(t, sursa.WithLedger(ledger), rotated)
+				_, _, err := importAll(t.Context(), client, 200)
+				matches(t, err, sursa.ErrCredentialChanged)
+				noError(t, ledger.Adopt(t.Context(), client))
+			}
+			again, _, err := importAll(t.Context(), client, 200)
+			noError(t, err)
+			equal(t, "the same ids", maps.Equal(again, first), true)
+		}
+		equal(t, "requests", sim.Stats().Requests, requests)
+		wantOneCardEach(t, sim.Cards(), 200)
+	})
+}
+
+func TestASandboxNeverMakesTheRealImportSkipARecord(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ledger := open(t, place)
+		_, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger), sandbox), 50)
+		noError(t, err)
+		ids, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger)), 50)
+		mentions(t, err, "otherwise use another Account")
+		equal(t, "records taken for done", len(ids), 0)
+		_, _, err = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger.Account("real"))), 50)
+		noError(t, err)
+		wantOneCardEach(t, sim.CardsOf(sursatest.APIKey), 50)
+	})
+}
+
+func TestAccountsNeverSeeEachOther(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		store, long := open(t, place), strings.Repeat("é", 5000)
+		names := []string{"", "a", "A", "a ", "a\x00", `"a\x00"`, "\xff", "'; DROP TABLE sursa_keys; --", "%", "?", long, long + "x"}
+		for i, name := range names {
+			ledger := store.Account(name)
+			empty, err := ledger.IsEmpty(t.Context())
+			equal(t, "empty", empty && err == nil, true)
+			sim.Advance(25 * time.Hour) // so that only the ledger could take one's key for another's
+			sim.Script(sursatest.Match{IdempotencyKey: "article:1"}, sursatest.CutBody())
+			_, _, _ = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger), oneAttempt), 2)
+			equal(t, "cards", len(sim.Cards()), 2*(i+1))
+			equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:1]")
+			noError(t, ledger.Close())
+		}
+		for _, name := range names {
+			pruned, err := store.Account(name).Prune(t.Context(), time.Now().Add(1e3))
+			equal(t, "pruned", fmt.Sprint(pruned, err), "1 <nil>")
+		}
+	})
+}
+
+func TestGoroutinesRaceOnOneKey(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		sim.SetLatency(10 * time.Millisecond)
+		client := sim.Client(t, sursa.WithLedger(open(t, place)))
+		var racers sync.WaitGroup
+		for range 40 {
+			racers.Go(func() {
+				card, err := client.Cards.CreateText(t.Context(), article(1), keyOf(1))
+				equal(t, "done", err == nil && card.ID == "card_1", true)
+			})
+		}
+		racers.Wait()
+		wantOneCardEach(t, sim.Cards(), 1)
+	})
+}
+
+func TestMarking(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ctx, ledger := t.Context(), open(t, place)
+		client := sim.Client(t, sursa.WithLedger(ledger), oneAttempt)
+		_, err := sim.Client(t).Cards.CreateText(ctx, sursa.TextCardParams{}, keyOf(2)) // rejected, before there was a ledger
+		mentions(t, err, "422")
+		sim.Script(sursatest.Match{IdempotencyKey: "article:0"}, sursatest.CutBody())
+		sim.Script(sursatest.Match{IdempotencyKey: "article:1"}, sursatest.Status(503))
+		_, summary, _ := importAll(ctx, client, 3)
+		equal(t, "summary", summary, sursa.BatchSummary{Unknown: 2, NotDone: 1})
+		for entry, err := range ledger.Unknown(ctx) {
+			equal(t, "entry", fmt.Sprint(entry.Operation, entry.FirstAttemptAt.Equal(time.Now()), err), "cards.create_texttrue <nil>")
+		}
+
+		mentions(t, ledger.MarkDone(ctx, "article:9", "card_1"), "no key")
+		mentions(t, ledger.MarkDone(ctx, "article:0", ""), "needs the id")
+		noError(t, ledger.MarkDone(ctx, "article:0", "mistyped"))
+		noError(t, ledger.MarkDone(ctx, "article:0", "card_1"))
+		noError(t, ledger.MarkNotDone(ctx, "article:1"))
+		noError(t, ledger.MarkNotDone(ctx, "article:2"))
+		ids, _, err := importAll(ctx, client, 3)
+		noError(t, err)
+		equal(t, "the id", ids[0], "card_1")
+		mentions(t, ledger.MarkNotDone(ctx, "article:1"), "already has")
+		mentions(t, ledger.MarkDone(ctx, "article:1", "another"), "already has")
+		wantOneCardEach(t, sim.Cards(), 3)
+	})
+}
+
+func TestPruneForgetsOnlyOldSettledKeys(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		const old = 2100 // more than a page
+		ctx, ledger := t.Context(), open(t, place)
+		client := sim.Client(t, sursa.WithLedger(ledger), oneAttempt)
+		hook := sursa.WebhookParams{URL: "https://example.com"}
+		_, err := client.Webhooks.Ensure(ctx, "orders", hook)
+		noError(t, err)
+		sim.Script(sursatest.Match{IdempotencyKey: "article:5"}, sursatest.CutBody())
+		_, _, _ = importAll(ctx, client, old)
+		time.Sleep(year)
+		_, err = client.Cards.CreateText(ctx, article(old), keyOf(old))
+		noError(t, err)
+
+		pruned, err := ledger.Prune(ctx, time.Now())
+		equal(t, "pruned", fmt.Sprint(pruned, err), fmt.Sprint(old-1, nil))
+		equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:5]")
+		card, err := client.Cards.CreateText(ctx, article(old), keyOf(old))
+		equal(t, "a young key is recalled", err == nil && card.Response.Recalled, true)
+		_, err = client.Webhooks.Ensure(ctx, "orders", hook)
+		equal(t, "the webhook is", err == nil && len(sim.Webhooks()) == 1, true)
+		_, _, err = importAll(ctx, sim.Client(t, sursa.WithLedger(ledger), sandbox), 1)
+		matches(t, err, sursa.ErrCredentialChanged)
+	})
+}
+
+func TestTheStoreHoldsNoContentOrSecret(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ledger := open(t, place)
+		client := sim.Client(t, sursa.WithLedger(ledger))
+		_, _, err := importAll(t.Context(), client, 3)
+		noError(t, err)
+		hook, err := client.Webhooks.Ensure(t.Context(), "orders", sursa.WebhookParams{URL: "https://example.com/token"})
+		noError(t, err)
+		run(t, mirrorOf(client, ledger), source{"a": "Article"})
+		stored := dump(t, place)
+		for _, private := range []string{"Article", "Private", sursatest.APIKey, hook.Secret, "example.com"} {
+			equal(t, private+" is stored", strings.Contains(stored, private), false)
+		}
+		equal(t, "the ids are", strings.Contains(stored, "card_4") && strings.Contains(stored, hook.ID), true)
+	})
+}

@@ -1,0 +1,148 @@
+package sursasync_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/pgtest"
+	"github.com/sursa-go/sursa/sursasync"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// Users have files like this one. If this test fails, mend the code and leave the file.
+func TestASampleOfSchema1Opens(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "sursa.db")
+	hook, records := sursa.WebhookParams{URL: "https://example.com/hook"}, source{"a": "Refunds", "é/1": "Shipping"}
+	sample, err := os.ReadFile("testdata/schema1.db")
+	noError(t, err)
+	noError(t, os.WriteFile(path, sample, 0o600))
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(year)
+		ctx, sim, ledger := t.Context(), sursatest.New(t, sursatest.WithAPIKeys("rotated")), open(t, path)
+		client := sim.Client(t, sursa.WithLedger(ledger))
+		ids, summary, _ := importAll(ctx, client, 3)
+		equal(t, "import", fmt.Sprint(ids[0], " ", summary), "card_1 2 done, 0 not done, 1 unknown, 0 not sent")
+		equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:2]")
+		ensured, err := client.Webhooks.Ensure(ctx, "orders", hook)
+		equal(t, "webhook", err == nil && ensured.ID == "hook_1", true)
+		equal(t, "mirror", run(t, mirrorOf(client, ledger.Account("acme")), records), sursasync.Summary{Unchanged: 2})
+		equal(t, "the one request, for a corrected record", fmt.Sprint(len(sim.Requests()), sim.Executions("article:1#g2")), "1 1")
+		_, _, err = importAll(ctx, sim.Client(t, sursa.WithLedger(ledger), rotated), 1)
+		matches(t, err, sursa.ErrCredentialChanged)
+	})
+}
+
+func TestAFileThatIsNoWholeLedgerIsRefusedAndLeft(t *testing.T) {
+	good := filepath.Join(t.TempDir(), "sursa.db")
+	ledger := open(t, good)
+	_, _, err := importAll(t.Context(), sursatest.New(t).Client(t, sursa.WithLedger(ledger)), 300)
+	noError(t, err)
+	noError(t, ledger.Close())
+	whole, err := os.ReadFile(good)
+	noError(t, err)
+	if info, _ := os.Stat(good); info.Mode().Perm() != 0o600 {
+		t.Errorf("its mode is %v", info.Mode())
+	}
+	foreign := filepath.Join(t.TempDir(), "other.db")
+	_, err = direct(t, foreign).ExecContext(t.Context(), "CREATE TABLE invoices (id)")
+	noError(t, err)
+	others, err := os.ReadFile(foreign)
+	noError(t, err)
+
+	scribbled := bytes.Clone(whole)
+	copy(scribbled[len(whole)-8192:], bytes.Repeat([]byte{0xff}, 4096))
+	for name, c := range map[string]struct {
+		content []byte
+		cause   string
+	}{
+		"empty": {nil, "empty"}, "text": {[]byte("{}\n"), "not a ledger"}, "another program's": {others, "not a ledger"},
+		"cut": {whole[:len(whole)/2], "damaged"}, "scribbled on": {scribbled, "damaged"},
+	} {
+		path := filepath.Join(t.TempDir(), "sursa.db")
+		noError(t, os.WriteFile(path, c.content, 0o600))
+		_, err := sursasync.OpenLedger(t.Context(), path)
+		mentions(t, err, c.cause)
+		mentions(t, err, path)
+		left, _ := os.ReadFile(path)
+		equal(t, name+" is as it was", bytes.Equal(left, c.content), true)
+	}
+
+	noError(t, os.Rename(good, good+"-wal"))
+	for path, cause := range map[string]string{good: "-wal", t.TempDir(): "folder", "": "path", ":memory:": "path", "postgres://x": "path"} {
+		_, err := sursasync.OpenLedger(t.Context(), path)
+		mentions(t, err, cause)
+	}
+}
+
+func TestANewerOrPartialSchemaIsRefused(t *testing.T) {
+	for statement, cause := range map[string]string{
+		"UPDATE sursa_schema SET version = 2": "newer release", "DROP TABLE sursa_keys": "damaged", "DROP TABLE sursa_schema": "sursa_",
+	} {
+		onBothStores(t, func(t *testing.T, place string) {
+			noError(t, open(t, place).Close())
+			_, err := direct(t, place).ExecContext(t.Context(), statement)
+			noError(t, err)
+			_, _, err = openAt(t.Context(), place)
+			mentions(t, err, cause)
+		})
+	}
+}
+
+func TestADatabaseGoesAwayMidway(t *testing.T) {
+	for _, job := range []string{"import", "mirror"} {
+		place, sim := pgtest.NewDatabase(t), sursatest.New(t)
+		address, _ := url.Parse(place)
+		name, ledger := strings.TrimPrefix(address.Path, "/"), open(t, place)
+		sim.SetLatency(time.Millisecond)
+		client := sim.Client(t, sursa.WithLedger(ledger), sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) {
+			if a.RequestID == "req_100" {
+				pgtest.Exec(t, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false")
+				pgtest.Exec(t, "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '"+name+"'")
+			}
+		}}))
+		const records = 3000
+		err := runJob(t.Context(), job, client, ledger, records)
+		mentions(t, err, "the PostgreSQL ledger")
+		equal(t, "retryable", sursa.Retryable(err), true)
+
+		pgtest.Exec(t, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS true")
+		wantAllRecorded(t, sim, dump(t, place))
+		noError(t, runJob(t.Context(), job, client, ledger, records))
+		wantOneCardEach(t, sim.Cards(), records)
+	}
+}
+
+// wantAllRecorded checks that the store has a row for everything that was sent.
+func wantAllRecorded(t *testing.T, sim *sursatest.Server, stored string) {
+	t.Helper()
+	for _, r := range sim.Requests() {
+		if key := r.IdempotencyKey + strings.TrimPrefix(strings.TrimPrefix(r.Path, "/v1/cards/text"), "/v1/cards-by-external-id/"); !strings.Contains(stored, "[ "+key+" ") {
+			t.Errorf("%s was sent unrecorded", key)
+		}
+	}
+}
+
+// runJob imports or mirrors so many articles.
+func runJob(ctx context.Context, job string, client *sursa.Client, ledger *sursasync.Ledger, records int) (err error) {
+	if job == "import" {
+		_, _, err = importAll(ctx, client, records)
+		return err
+	}
+	mirror := mirrorOf(client, ledger)
+	mirror.MaxDeletes = 1e6
+	_, err = mirror.Run(ctx, func(yield func(sursasync.Record, error) bool) {
+		for i := 0; i < records && yield(sursasync.Record{ExternalID: strconv.Itoa(i), Params: article(i)}, nil); i++ {
+		}
+	})
+	return err
+}
