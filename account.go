@@ -98,11 +98,10 @@ func (m *memory) loadAccount(ctx context.Context) (LedgerEntry, error) {
 	return account, err
 }
 
-// vouchesFor reports whether entry was written for k's organisation. Two first
+// vouchesFor reports whether entry was written for this client's organisation. Two first
 // runs at once can both write before either has joined.
-func (m *memory) vouchesFor(ctx context.Context, entry LedgerEntry, k *apiKey) (bool, error) {
-	if m.members.Load().has(entry.Credential, entry.Host) ||
-		(entry.Host == m.host && (entry.Credential == k.credential || slices.Contains(m.keyring.credentials(), entry.Credential))) {
+func (m *memory) vouchesFor(ctx context.Context, entry LedgerEntry) (bool, error) {
+	if m.members.Load().has(entry.Credential, entry.Host) || (entry.Host == m.host && slices.Contains(m.keyring.credentials(), entry.Credential)) {
 		return true, nil
 	}
 	account, err := m.loadAccount(ctx)

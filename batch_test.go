@@ -122,13 +122,16 @@ func TestWhatStopsABatch(t *testing.T) {
 		fault sursatest.Fault
 		cause string
 	}{
-		"rejections do not": {sursatest.FailOperation(422), "0 done, 500 not done"},
-		"a 401":             {sursatest.Status(401), "API key was refused"},
-		"a 403":             {sursatest.Status(403), "10 calls failed in a row"},
-		"a wrong route":     {sursatest.Status(404), "10 calls failed in a row"},
-		"an outage":         {sursatest.Status(503), "10 calls failed in a row"},
-		"a long rate limit": {sursatest.Status(429).WithRetryAfter("3600"), "in a row"},
-		"a redirect":        {sursatest.Status(302), "in a row"},
+		"rejections do not":   {sursatest.FailOperation(422), "0 done, 500 not done"},
+		"a 401":               {sursatest.Status(401), "API key was refused"},
+		"a 403":               {sursatest.Status(403), "10 calls failed in a row"},
+		"nor do Sursa's 404s": {sursatest.FailOperation(404), "0 done, 500 not done"},
+		"a wrong method":      {sursatest.Status(405), "10 calls failed in a row"},
+		"a proxy":             {sursatest.Status(407), "10 calls failed in a row"},
+		"a wrong route":       {sursatest.Status(404), "10 calls failed in a row"},
+		"an outage":           {sursatest.Status(503), "10 calls failed in a row"},
+		"a long rate limit":   {sursatest.Status(429).WithRetryAfter("3600"), "in a row"},
+		"a redirect":          {sursatest.Status(302), "in a row"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server) {

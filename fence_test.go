@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -140,6 +143,96 @@ func TestHowLongAWriteWaits(t *testing.T) {
 			equal(t, name, time.Since(start), c.want)
 		})
 	}
+}
+
+func TestWhichEndingsMayArriveLate(t *testing.T) {
+	silent := func(r *http.Request) (*http.Response, error) {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
+	neverConnects := func(r *http.Request) (*http.Response, error) {
+		httptrace.ContextClientTrace(r.Context()).GetConn("")
+		return silent(r)
+	}
+	resent := func(r *http.Request) (*http.Response, error) {
+		for range 2 {
+			httptrace.ContextClientTrace(r.Context()).GotConn(httptrace.GotConnInfo{})
+		}
+		resp, _ := streaming(func(io.Writer) error { <-r.Context().Done(); return r.Context().Err() })(r)
+		return resp, nil
+	}
+	for name, c := range map[string]struct {
+		write write
+		base  roundTripFunc
+		want  time.Duration
+	}{
+		"a timeout":                      {upserting("a", "1"), silent, time.Hour},
+		"a timeout before connecting":    {upserting("a", "1"), neverConnects, 0},
+		"a loss, then a stalled answer":  {upserting("a", "1"), resent, time.Minute},
+		"an update that is in progress":  {updating("a", "1"), answering(409, "api.idempotency_in_progress"), time.Hour},
+		"a creation, whose key holds it": {modelCalls[0].write, silent, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			policy := sursa.RetryPolicy{MaxAttempts: 2, AttemptTimeout: time.Hour, MaxElapsed: time.Minute}
+			err := c.write(t.Context(), stubClient(t, c.base, sursa.WithRetryPolicy(policy)))
+			equal(t, name, max(time.Until(asError(t, err).LateUntil), 0), c.want)
+		})
+	}
+}
+
+func TestOnlyAnUpdatesOwnRepeatLiftsAHold(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, ctx := sim.Client(t), t.Context()
+		hurried := sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})
+		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
+		_ = upserting("a", "1")(ctx, client, oneAttempt)
+		noError(t, upserting("a", "1")(ctx, client))
+		equal(t, "after an upsert's repeat", result(upserting("a", "2")(ctx, client, hurried)), notDone)
+
+		noError(t, upserting("b", "b")(ctx, client))
+		sim.Script(anyRequest, sursatest.Hold(time.Second), sursatest.GatewayTimeout(30*time.Second))
+		var slow sync.WaitGroup
+		slow.Go(func() { equal(t, "a slow update", updating("card_2", "1")(ctx, client), nil) })
+		synctest.Wait()
+		_ = updating("card_2", "2")(ctx, client, oneAttempt)
+		slow.Wait()
+		equal(t, "after another update", result(updating("card_2", "3")(ctx, client, hurried)), notDone)
+	})
+}
+
+func TestACardIsNotTakenToLackAnExternalID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := stubClient(t, inTurn(answering(200, `{"id":"made","external_id":"a"}`), answering(200, `{"id":"read"}`), answering(504, "")),
+			sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))
+		mustCreate(t, client, "a")
+		_, _ = client.Cards.Get(t.Context(), "read")
+		_ = upserting("a", "1")(t.Context(), client)
+		for _, id := range []string{"made", "read"} {
+			equal(t, id, result(deleting(id)(t.Context(), client)), notDone)
+		}
+	})
+}
+
+func TestTheFenceDoesNotGrowWithAJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := 0
+		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
+			if n++; n%2 == 1 {
+				return nil, errBrokenUp
+			}
+			return answering(200, fmt.Sprintf(`{"id":"card_%d"}`, n))(r)
+		})
+		var early int64
+		for i := range 24_000 {
+			noError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
+			if time.Sleep(time.Second); i == 9000 {
+				early = liveHeap()
+			}
+		}
+		if grown := liveHeap() - early; grown > 200<<10 {
+			t.Errorf("it grew by %d bytes: %v", grown, client)
+		}
+	})
 }
 
 func TestAWriteWithNoTimeToWaitIsNotDone(t *testing.T) {

@@ -166,7 +166,7 @@ func generationKey(first string, generation int) string {
 
 func firstGeneration(key string) (first string, later bool) {
 	first, _, later = strings.Cut(key, "#g")
-	return first, later && first != ""
+	return first, later
 }
 
 // chooseKey fixes the key that every attempt will carry. A chat's comes out of its body.
@@ -226,7 +226,7 @@ func (r *request) credential() string {
 }
 
 func isKeyUnsafe(err error) bool {
-	if _, another := errors.AsType[*Error](err); another || err == nil {
+	if _, another := errors.AsType[*Error](err); another {
 		return false // another call's error, as the cause of a context's end
 	}
 	return errors.Is(err, ErrKeyExpired) || errors.Is(err, ErrCredentialChanged)

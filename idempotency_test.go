@@ -2,6 +2,7 @@ package sursa_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -124,6 +125,18 @@ func TestZeroTicketFieldsGoUnchecked(t *testing.T) {
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithTicket(sursa.Ticket{Key: "k"}))
 		noError(t, err)
 		equal(t, "executions", sim.Executions("k"), 1)
+		noError(t, sim.Client(t).CheckTicket(sursa.Ticket{}))
+	})
+}
+
+func TestTheTicketOfAnErrorIsNeverYoungerThanItsCall(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		start := time.Now()
+		sim.Always(anyRequest, sursatest.Status(503).WithRetryAfter("90000"))
+		_, err := sim.Client(t).Do(t.Context(), "PUT", "/x", nil, nil, sursa.WithTicket(sursa.Ticket{Key: "k"}))
+		equal(t, "a PUT's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
+		_, err = create(t, sim.Client(t), "a", derived, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: year}))
+		equal(t, "a long call's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
 	})
 }
 
@@ -137,6 +150,9 @@ func TestNoAttemptStartsOnceTheKeyMayHaveExpired(t *testing.T) {
 }
 
 func FuzzDeriveKey(f *testing.F) {
+	if _, err := (sursa.Ticket{}).Derive(); !errors.Is(err, sursa.ErrInvalidKey) {
+		f.Errorf("no parts gave %v", err)
+	}
 	f.Add("a:b|c", "a|b:c")
 	f.Add("a b", "a+b")
 	f.Add("\xff|é", "|")

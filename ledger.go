@@ -120,7 +120,7 @@ func (m *memory) lookUp(ctx context.Context, r *request) (name string, entry Led
 	if err != nil || entry.Host == "" || entry.State == LedgerNotDone {
 		return name, entry, true, err
 	}
-	vouched, err = m.vouchesFor(ctx, entry, r.apiKey)
+	vouched, err = m.vouchesFor(ctx, entry)
 	return name, entry, vouched, err
 }
 
@@ -153,7 +153,7 @@ func (r request) inLedger(name string, entry LedgerEntry, known knowledge) *requ
 // anything but a new card, Sursa's replay is better while there is one.
 func (c *Client) recall(ctx context.Context, r *request, entry LedgerEntry) result {
 	mayStoreNothing := r.gives == callersJSON && r.policy.MaxAttempts == 1
-	if r.path != createText.path && entry.Host == c.memory.host && r.checkKey() == nil && !mayStoreNothing {
+	if r.path != createText.path && entry.Host == c.memory.host && !mayStoreNothing {
 		if res := c.inOrder(ctx, r); res.known != turnedDown && res.reason != reasonKeyUnsafe {
 			return res
 		}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -79,7 +80,7 @@ func TestOnlyCallersKeysAreInTheLedger(t *testing.T) {
 	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
 		client := restart()
 		mustCreate(t, client, "a")
-		noError(t, upserting("a", "a")(t.Context(), client, derived))
+		noError(t, upserting("a", "a")(t.Context(), client, sursa.WithTicket(client.NewTicket("k"))))
 		_, err := client.Catalog.Resolve(t.Context(), question, nil, derived)
 		noError(t, err)
 		equal(t, "entries", len(l.entries), 0)
@@ -145,11 +146,10 @@ func TestAKeyThatIsNotDoneIsSentAgainOnAnyDay(t *testing.T) {
 // The keys of later generations are a stored format.
 func TestACorrectedRecordMovesToItsNextKey(t *testing.T) {
 	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
-		sim.Script(anyRequest, sursatest.Fault{}, sursatest.Status(429), sursatest.Fault{}, sursatest.Fault{}, sursatest.CutBody())
+		sim.Script(anyRequest, sursatest.Fault{}, sursatest.Status(429), sursatest.Fault{}, sursatest.CutBody())
 		_, err := create(t, restart(), "", derived)
 		mentions(t, err, "correct the request and send it with the same derived key")
 		_, _ = create(t, restart(), "", derived, oneAttempt) // a 429 must not make it forget the rejection
-		_, _ = create(t, restart(), "", derived)
 		_, _ = create(t, restart(), " ", derived)
 		_, err = create(t, restart(), "corrected", derived, oneAttempt)
 		mustCreate(t, sim.Client(t), "corrected", ticketOf(t, err))
@@ -160,7 +160,7 @@ func TestACorrectedRecordMovesToItsNextKey(t *testing.T) {
 		for _, r := range sim.Requests() {
 			keys = append(keys, r.IdempotencyKey)
 		}
-		equal(t, "keys", strings.Join(keys, " "), "article:7 article:7 article:7 article:7#g2 article:7#g3 article:7#g3 article:7#g3")
+		equal(t, "keys", strings.Join(keys, " "), "article:7 article:7 article:7#g2 article:7#g3 article:7#g3 article:7#g3")
 		equal(t, "cards", titles(sim), "corrected")
 
 		long := sursa.WithDerivedKey(strings.Repeat("x", 255))
@@ -240,7 +240,7 @@ func TestOtherWritesAreReplayedWhileTheyCanBe(t *testing.T) {
 			for _, err := range []error{doErr, chatErr} {
 				if equal(t, "done", err == nil, young); !young {
 					matches(t, err, sursa.ErrOutcomeUnknown)
-					mentions(t, err, "do not send it again")
+					mentions(t, err, "keeps no answers, and Sursa's can no longer be asked for; the write took effect in an earlier call, so do not send it again")
 					equal(t, "retryable", sursa.Retryable(err), false)
 				}
 			}
@@ -368,5 +368,107 @@ func TestGoldenLedgerEntries(t *testing.T) {
 		noError(t, err)
 		equal(t, "hash", l.entries["article:7"].Request, "404b7ea8b3cdcd6615d63d06a32058c5")
 		equal(t, "account", l.entries[" account"].ID, "f02a9101fff6d01c55264b7928353766@localhost ")
+	})
+}
+
+func TestAVerdictDoesNotOverwriteWhatCameSince(t *testing.T) {
+	replayedRejection := answering(422, "", "Idempotency-Replayed", "true")
+	for name, c := range map[string]struct {
+		change func(*sursa.LedgerEntry)
+		answer roundTripFunc
+	}{
+		"marked done":        {func(e *sursa.LedgerEntry) { e.State, e.ID = sursa.LedgerDone, "theirs" }, answering(200, `{"id":"ours"}`)},
+		"taken":              {func(e *sursa.LedgerEntry) { e.State = sursa.LedgerTaken }, replayedRejection},
+		"another request":    {func(e *sursa.LedgerEntry) { e.Request = "other" }, replayedRejection},
+		"another generation": {func(e *sursa.LedgerEntry) { e.Generation++ }, replayedRejection},
+	} {
+		remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+			var since sursa.LedgerEntry
+			_, _ = create(t, restart(withBase(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				since = l.entries["article:7"]
+				since.Version++
+				c.change(&since)
+				l.entries["article:7"] = since
+				return c.answer(r)
+			}))), "a", derived)
+			equal(t, name, l.entries["article:7"], since)
+		})
+	}
+}
+
+// Each call of the ledger fails in turn.
+func TestNoFailureOfTheLedgerPassesInSilence(t *testing.T) {
+	for _, key := range []sursa.CallOption{derived, sursa.WithIdempotencyKey("a#g2")} {
+		for failing, reached := 0, true; reached; failing++ {
+			remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+				calls, noticed := 0, false
+				l.fails = func(string, sursa.LedgerState) bool { calls++; return calls == failing+1 }
+				observer := sursa.WithObserver(sursa.Observer{OnOutcome: func(_ context.Context, o sursa.Outcome) {
+					noticed = noticed || errors.Is(o.Err, errBrokenUp) || errors.Is(o.LedgerErr, errBrokenUp)
+				}})
+				for range 3 {
+					_, _ = create(t, restart(observer), "a", key)
+				}
+				reached = calls > failing
+				equal(t, fmt.Sprint("noticed call ", failing), noticed, reached)
+				equal(t, "cards", titles(sim), "a")
+			})
+		}
+	}
+}
+
+func TestARecallTakesOneReadOfTheLedger(t *testing.T) {
+	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+		mustCreate(t, restart(), "a", derived)
+		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		account, client, calls := l.entries[" account"], restart(rotated), 0
+		mustCreate(t, client, "a", derived)
+		l.fails = func(string, sursa.LedgerState) bool { calls++; return false }
+		mustCreate(t, client, "a", derived)
+		equal(t, "reads", calls, 1)
+		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		equal(t, "adopting again changes nothing", l.entries[" account"], account)
+	})
+}
+
+func TestTheSameAPIKeyAtAnotherHostIsAnotherCaller(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		elsewhere := sursa.WithBaseURL("http://localhost")
+		sim.Script(anyRequest, sursatest.CutBody())
+		_, _ = create(t, restart(), "a", derived, oneAttempt)
+		_, err := create(t, restart(elsewhere), "a", derived)
+		matches(t, err, sursa.ErrCredentialChanged)
+
+		_, _ = restart().Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
+		noError(t, restart(elsewhere).AdoptLedger(t.Context(), l))
+		hook, err := restart(elsewhere).Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
+		equal(t, "recalled, and not asked for there", err == nil && hook.Response.Recalled, true)
+	})
+}
+
+func TestADoneWriteIsNeverReportedAsNotDone(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		for range 2 {
+			hook, err := restart().Webhooks.Create(t.Context(), hookParams, derived, oneAttempt)
+			equal(t, "the secret", err == nil && hook.Secret != "", true)
+		}
+		hook, err := restart(withBase(answering(409, "api.idempotency_mismatch"))).Webhooks.Create(t.Context(), hookParams, derived)
+		equal(t, "recalled", err == nil && hook.ID == sim.Webhooks()[0].ID, true)
+		_, err = restart(withBase(answering(401, ""))).Webhooks.Create(t.Context(), hookParams, derived)
+		equal(t, "when its replay cannot be had", result(err), unknown)
+	})
+}
+
+func TestOnlyAnAPIKeyThatHasWorkedJoinsALedger(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		client := sim.Client(t, keysInTurn(new(atomic.Int64), sursatest.APIKey, "mistyped"))
+		mustCreate(t, client, "a")
+		noError(t, client.JoinLedger(t.Context(), l))
+		matches(t, restart(sursa.WithAPIKey("mistyped")).JoinLedger(t.Context(), l), sursa.ErrCredentialChanged)
+		noError(t, restart().JoinLedger(t.Context(), l))
+
+		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errBrokenUp }))
+		matches(t, failing.JoinLedger(t.Context(), l), errBrokenUp)
+		matches(t, failing.AdoptLedger(t.Context(), l), errBrokenUp)
 	})
 }

@@ -105,7 +105,7 @@ func meaningOf(a *answer) reason {
 		return reasonRedirect
 	case errors.Is(a.err, errUnusable):
 		return reasonUnusable
-	case a.err != nil && !a.unanswered && a.response == nil:
+	case a.response == nil && !a.unanswered:
 		return reasonNoConnection
 	case errors.Is(a.err, errTimeout):
 		return reasonTimeout
@@ -149,7 +149,7 @@ func decide(e endpoint, s situation, a *answer) verdict {
 	case why == reasonRejected && e.safety == storesAnswer && perhapsSent && !s.askedOnceMore:
 		return verdict{why, known, askOnceMore}
 	case why == reasonCanceled, why == reasonKeyUnsafe:
-		return withoutAnswer(e, known, why)
+		return withoutAnswer(known, why)
 	case why == reasonNoConnection && wire.IsUnknownHost(a.err) && !s.hasWorked:
 		return verdict{reasonBadPeer, known, stop}
 	case isOutage(why, a) && s.hasWorked && !s.attemptsAreSet:
@@ -179,9 +179,9 @@ func afterSending(e endpoint, before knowledge, a *answer) knowledge {
 }
 
 // withoutAnswer is the verdict on a call that ends for a reason on our own side.
-func withoutAnswer(e endpoint, known knowledge, why reason) verdict {
+func withoutAnswer(known knowledge, why reason) verdict {
 	switch {
-	case why == reasonKeyUnsafe && e.keyed():
+	case why == reasonKeyUnsafe:
 		return verdict{why, max(known, perhapsByEarlierCall), stop}
 	case why == reasonInvalid, why == reasonNotAdopted, why == reasonMismatch:
 		return verdict{why, known, stop}

@@ -134,9 +134,9 @@ func TestNoProbeGoesUnderAnExpiredKey(t *testing.T) {
 		client := sim.Client(t)
 		ticket := client.NewTicket("k")
 		time.Sleep(23*time.Hour + 50*time.Minute - time.Millisecond)
-		sim.Script(anyRequest, sursatest.NeverAnswer())
+		sim.SetLatency(3 * time.Second)
 		_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
-		matches(t, err, sursa.ErrKeyExpired)
+		noError(t, err)
 		equal(t, "requests", len(sim.Requests()), 1)
 	})
 }
@@ -267,4 +267,52 @@ func TestASlowRejectionThatWasProbedIsNotDone(t *testing.T) {
 		equal(t, "result", result(err), notDone)
 		equal(t, "replayed", asError(t, err).Replayed, true)
 	})
+}
+
+func TestOnlySuccessesTeachTheTypicalTime(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 2}))
+		sim.Script(anyRequest, sursatest.Status(503), sursatest.CutBody(), sursatest.NeverAnswer())
+		_, _ = create(t, client, "a")
+		start := time.Now()
+		mustCreate(t, client, "b")
+		equal(t, "time", time.Since(start), time.Second)
+	})
+}
+
+func TestHistoryFollowsTheSizeOfCards(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, large := warmClient(t, sim), strings.Repeat("x", 100<<10)
+		for range 40 {
+			mustCreate(t, client, large)
+		}
+		sim.Script(anyRequest, sursatest.NeverAnswer())
+		start := time.Now()
+		mustCreate(t, client, large)
+		between(t, "time", time.Since(start), 100*time.Millisecond, 110*time.Millisecond)
+	})
+}
+
+func TestWhatObserversHearOfProbesThatLose(t *testing.T) {
+	after := func(d time.Duration, then roundTripFunc) roundTripFunc {
+		return func(r *http.Request) (*http.Response, error) { time.Sleep(d); return then(r) }
+	}
+	hang := func(r *http.Request) (*http.Response, error) { <-r.Context().Done(); return nil, r.Context().Err() }
+	lost := func(*http.Request) (*http.Response, error) { return nil, errBrokenUp }
+	ok := answering(200, "{}")
+	for want, base := range map[string]roundTripFunc{
+		"2 ok, 1 ok":              inTurn(after(1100*time.Millisecond, ok), ok),
+		"1 server_error, 2 ok":    inTurn(after(1100*time.Millisecond, answering(500, "")), ok),
+		"2 connection_lost, 1 ok": inTurn(after(1100*time.Millisecond, ok), lost),
+		"2 timeout, 1 timeout":    hang,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var heard []string
+			client := stubClient(t, base, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxElapsed: 1500 * time.Millisecond}), sursa.WithObserver(sursa.Observer{
+				OnAttempt: func(_ context.Context, a sursa.Attempt) { heard = append(heard, fmt.Sprint(a.Number, " ", a.Reason)) },
+			}))
+			_, _ = create(t, client, "a")
+			equal(t, "heard", strings.Join(heard, ", "), want)
+		})
+	}
 }

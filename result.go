@@ -21,7 +21,7 @@ type result struct {
 
 // unsent is the result of a request that a step did not pass on.
 func unsent(r *request, why reason, cause error) result {
-	return result{verdict: withoutAnswer(r.endpoint, r.key.known, why), request: r, cause: cause, attempts: r.earlierAttempts}
+	return result{verdict: withoutAnswer(r.key.known, why), request: r, cause: cause, attempts: r.earlierAttempts}
 }
 
 func (res *result) response() Response {

@@ -23,7 +23,7 @@ func (l *loop) run(ctx context.Context, r *request) result {
 	)
 	for {
 		if why, err := obstacle(ctx, r); err != nil {
-			res.verdict, res.cause = withoutAnswer(r.endpoint, res.known, why), err
+			res.verdict, res.cause = withoutAnswer(res.known, why), err
 			return res
 		}
 		if res.known != perhapsByThisCall {

@@ -160,3 +160,38 @@ func TestOnStartGivesTheCallItsContext(t *testing.T) {
 	noError(t, client.Cards.Delete(t.Context(), "a"))
 	equal(t, "heard", fmt.Sprint(heard), "[cards.delete cards.delete cards.delete]")
 }
+
+func TestASourceThatFailsAfterA401(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		reads := 0
+		client := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) {
+			if reads++; reads > 1 {
+				return "", sursatest.UnknownError() // as if it called Sursa itself
+			}
+			return "revoked", nil
+		}))
+		_, err := create(t, client, "a")
+		equal(t, "status", asError(t, err).StatusCode, 401)
+		_, err = create(t, client, "a")
+		equal(t, "result", result(err), notDone)
+	})
+}
+
+func TestARotationKeepsWhatMayArriveLate(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.Status(504), sursatest.Status(401))
+		card, err := sim.Client(t, keysInTurn(new(atomic.Int64), "old", sursatest.APIKey)).Cards.Upsert(t.Context(), "a", refunds)
+		equal(t, "late", err == nil && card.Response.LateUntil.After(time.Now()), true)
+	})
+}
+
+func TestWithOneAttemptARotationDoesNotStopAJob(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t, keysInTurn(new(atomic.Int64), "old", sursatest.APIKey), singleAttempts)
+		_, summary, err := runBatch(t.Context(), t, 200, strconv.Itoa, func(ctx context.Context, i int) (*sursa.Card, error) {
+			return client.Cards.Upsert(ctx, strconv.Itoa(i), refunds)
+		})
+		equal(t, "summary", summary, sursa.BatchSummary{Done: 199, NotDone: 1})
+		equal(t, "retryable", sursa.Retryable(err), true)
+	})
+}

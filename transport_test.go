@@ -83,6 +83,9 @@ func TestTransportEndings(t *testing.T) {
 		"no answer":                     {"k", faults{lost, lost}, 2, 0},
 		"a 401 would hide doubt":        {"k", faults{lost, status(401)}, 2, 0},
 		"302 would make a GET":          {"k", faults{status(302)}, 1, 0},
+		"and so would 301":              {"k", faults{status(301)}, 1, 0},
+		"and 303":                       {"k", faults{status(303)}, 1, 0},
+		"a 408 says that it is unknown": {"k", faults{status(408), status(408)}, 2, 408},
 		"307 keeps the method":          {"k", faults{status(307), status(202)}, 2, 202},
 		"a 307 would hide doubt":        {"k", faults{lost, status(307)}, 2, 0},
 		"keyless, lost":                 {"", faults{lost}, 1, 0},
@@ -188,4 +191,20 @@ func TestAnHTTPClientsTimeoutLeavesTheOutcomeUnknown(t *testing.T) {
 		equal(t, "a timeout", os.IsTimeout(err), true)
 		equal(t, "cards", len(sim.Cards()), 1)
 	})
+}
+
+func TestTransportReturnsAnswersThatDoNotMislead(t *testing.T) {
+	for method, last := range map[string]roundTripFunc{"PUT": answering(422, ""), "POST": answering(409, "api.idempotency_in_progress", "Retry-After", "9999")} {
+		req, err := http.NewRequestWithContext(t.Context(), method, "http://127.0.0.1:0", nil)
+		noError(t, err)
+		req.Header.Set("Idempotency-Key", "k")
+		resp, err := (&sursa.Transport{Base: inTurn(answering(500, ""), last), Policy: sursa.RetryPolicy{InitialBackoff: 1}}).RoundTrip(req)
+		noError(t, err)
+		equal(t, "a 4xx", resp.StatusCode/100 == 4 && resp.Body.Close() == nil, true)
+	}
+}
+
+func TestTransportMakesNoKey(t *testing.T) {
+	_, _, err := post(t, &sursa.Transport{Base: answering(302, "")}, "http://127.0.0.1:0", "", nil)
+	equal(t, "key", asError(t, err).IdempotencyKey, "")
 }

@@ -105,8 +105,8 @@ func (w *watch) onHTTP2() bool {
 func (w *watch) leftUnanswered(answered bool, err error) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if answered || (w.conn != nil || !w.sought) && (wire.IsUnsendable(err) || wire.IsRefusedStream(err)) {
+	if answered || (w.conn != nil || !w.sought) && wire.IsRefusedStream(err) {
 		return w.copies > 1
 	}
-	return w.copies > 0 || !w.sought
+	return w.copies > 0 || (!w.sought && !wire.IsUnsendable(err))
 }

@@ -199,3 +199,64 @@ func TestAnOutageCostsTimeOnceTheClientHasWorked(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatExpiresDuringTheDialIsNotSent(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		base := sim.Transport()
+		dial := base.DialContext
+		base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			time.Sleep(24 * time.Hour)
+			return dial(ctx, network, address)
+		}
+		var reasons string
+		_, err := create(t, sim.Client(t, withBase(base), sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) { reasons += a.Reason }})),
+			"a", sursa.WithCallPolicy(sursa.RetryPolicy{AttemptTimeout: year, MaxElapsed: year, DisableProbes: true}))
+		matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+		synctest.Wait()
+		equal(t, "reasons and requests", fmt.Sprint(reasons, len(sim.Requests())), "key_unsafe0")
+	})
+}
+
+func TestRefusingOneCopyLeavesAnHTTP2ConnectionToTheOthers(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.CutBody())
+		client := sim.Client(t, withBase(signing(sim.Transport(), sursatest.APIKey, "rotated")))
+		_, err := create(t, client, "a")
+		matches(t, err, sursa.ErrCredentialChanged)
+		mustCreate(t, client, "b")
+		equal(t, "connections", sim.Stats().Connections, 1)
+	}, sursatest.WithHTTP2(), sursatest.WithAPIKeys("rotated"))
+}
+
+func TestNetHTTPMayResendAReadWithOneAttempt(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		id := mustCreate(t, client, "a").ID
+		sim.Script(anyRequest, sursatest.DropBeforeCommit())
+		_, err := client.Cards.Get(t.Context(), id, oneAttempt)
+		noError(t, err)
+	})
+}
+
+func TestAWrapperThatSendsTwiceLeavesTheFirstCopyUnknown(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		base := sim.Transport()
+		for cards, spoil := range []func(*http.Request){func(*http.Request) {}, func(r *http.Request) { r.Header.Set("Invalid", "\n") }} {
+			sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(401), sursatest.Status(401))
+			_, err := create(t, sim.Client(t, withBase(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				for range 2 {
+					r.Body, _ = r.GetBody()
+					if resp, err := base.RoundTrip(r); err == nil {
+						_ = resp.Body.Close()
+					}
+					r = r.Clone(r.Context())
+					spoil(r)
+				}
+				r.Body, _ = r.GetBody()
+				return base.RoundTrip(r)
+			}))), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 2}))
+			equal(t, "result", result(err), unknown)
+			equal(t, "cards", len(sim.Cards()), cards+1)
+		}
+	})
+}

@@ -37,7 +37,7 @@ func IsUnsendable(err error) bool {
 
 // IsRefusedStream reports that an HTTP/2 server did not process the last copy of a request.
 func IsRefusedStream(err error) bool {
-	return !says(err, "sent GOAWAY and closed") && says(err, "; REFUSED_STREAM", "graceful shutdown GOAWAY")
+	return !says(err, "sent GOAWAY and closed") && says(err, "; REFUSED_STREAM", "graceful shutdown GOAWAY", "request header list larger than")
 }
 
 // HasEndlessHeaders reports an answer whose headers passed the transport's limit.
