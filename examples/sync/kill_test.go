@@ -1,12 +1,19 @@
+//go:build unix
+
 package main
 
 import (
 	"bufio"
+	"bytes"
+	"context"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursatest"
@@ -20,7 +27,7 @@ func TestKilledAtRandomMomentsItMakesEachCardOnce(t *testing.T) {
 	}
 	t.Setenv("SURSA_API_KEY", sursatest.APIKey)
 
-	for name, flags := range map[string][]string{"upsert": nil, "import": {"-import", "once", "-ticket", filepath.Join(bin, "ticket")}} {
+	for name, flags := range map[string][]string{"upsert": nil, "import": {"-import", "once", "-ticket", filepath.Join(bin, "ticket")}, "mirror": {"-mirror", "m", "-ledger", filepath.Join(bin, "mirror.db")}} {
 		t.Run(name, func(t *testing.T) {
 			url := startSimulator(t, filepath.Join(bin, "sursa-sim"))
 			control, err := sursa.NewClient(sursa.WithBaseURL(url))
@@ -71,4 +78,24 @@ func startSimulator(t *testing.T, program string) (url string) {
 	url, err = bufio.NewReader(stdout).ReadString('\n')
 	noError(t, err)
 	return strings.TrimSpace(url)
+}
+
+func TestAnInterruptEndsAJobThatReadsAnIdlePipe(t *testing.T) {
+	sim, path := newServer(t), filepath.Join(t.TempDir(), "pipe")
+	noError(t, syscall.Mkfifo(path, 0o600))
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
+	noError(t, err)
+	defer pipe.Close()
+	_, err = pipe.WriteString(articles(3))
+	noError(t, err)
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		defer interrupt()
+		for poll := time.Tick(time.Millisecond); sim.Stats().Cards < 3 && ctx.Err() == nil; <-poll {
+		}
+	}()
+	var out bytes.Buffer
+	if status := run(ctx, []string{"-base-url", sim.URL, "-file", path}, &out, &out); status != 1 || !strings.Contains(out.String(), "3 records: 3 done") {
+		t.Errorf("exit status %d:\n%s", status, &out)
+	}
 }

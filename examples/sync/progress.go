@@ -1,10 +1,12 @@
 package main
 
 import (
-	"bytes"
+	"context"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -13,50 +15,56 @@ import (
 
 // progress is a bar on a terminal, and elsewhere a line every few seconds.
 type progress struct {
+	stdout, stderr io.Writer
+
+	mu      sync.Mutex
 	bar     *progressbar.ProgressBar
-	out     io.Writer
 	records int
 	printed time.Time
 }
 
-func newProgress(out io.Writer, input *os.File) (*progress, error) {
-	p := &progress{out: out, printed: time.Now()}
-	if terminal, ok := out.(*os.File); !ok || !term.IsTerminal(int(terminal.Fd())) {
-		return p, nil
+func newProgress(ctx context.Context, stdout, stderr io.Writer, s source) *progress {
+	p := &progress{stdout: stdout, stderr: stderr, printed: time.Now()}
+	terminal, ok := stderr.(*os.File)
+	if !ok || !term.IsTerminal(int(terminal.Fd())) || (!s.info.Mode().IsRegular() && !s.info.IsDir()) { // a pipe cannot be read twice
+		return p
 	}
-	total, err := countRecords(input)
+	total := 0
+	_ = s.read(func(record) bool { total++; return ctx.Err() == nil }) // the job itself reports any error
 	if total > 0 {
-		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(out), progressbar.OptionShowCount(),
+		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(stderr), progressbar.OptionShowCount(),
 			progressbar.OptionThrottle(50*time.Millisecond), progressbar.OptionClearOnFinish())
 	}
-	return p, err
+	return p
 }
 
-// countRecords returns 0 for a pipe, which cannot be read twice.
-func countRecords(file *os.File) (total int, err error) {
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return 0, err
-	}
-	for lines := scanLines(file); lines.Scan(); {
-		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
-			total++
+func (p *progress) counting(records iter.Seq2[record, error]) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		for r, err := range records {
+			if !yield(r, err) {
+				return
+			}
+			p.add()
 		}
 	}
-	_, err = file.Seek(0, io.SeekStart)
-	return total, err
 }
 
 func (p *progress) add() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.records++; p.bar != nil {
 		_ = p.bar.Add(1) // a broken terminal must not stop the job
 	} else if time.Since(p.printed) >= 5*time.Second {
 		p.printed = time.Now()
-		fmt.Fprintf(p.out, "%d records so far\n", p.records)
+		fmt.Fprintf(p.stderr, "%d records so far\n", p.records)
 	}
 }
 
-func (p *progress) clear() {
+func (p *progress) printf(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
+	fmt.Fprintf(p.stdout, format, args...)
 }

@@ -16,12 +16,11 @@ import (
 // simulate runs the job against an embedded simulator with faults on, and checks
 // what that ends up holding. A copy of this program does not need this file.
 func simulate(ctx context.Context, j job) error {
-	sim, err := sursatest.Start()
+	sim, err := sursatest.Start(sursatest.WithoutRequestLog())
 	if err != nil {
 		return err
 	}
 	defer sim.Close()
-	sim.SetLatency(10 * time.Millisecond)
 	sim.Randomly(sursatest.Match{}, 1,
 		sursatest.Rate{Share: 0.05, Fault: sursatest.DropAfterCommit()},
 		sursatest.Rate{Share: 0.03, Fault: sursatest.DropBeforeCommit()},
@@ -34,103 +33,90 @@ func simulate(ctx context.Context, j job) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	j.ticketPath = filepath.Join(scratch, "ticket") // a rehearsal must not start a real import's 24 hours
+	// A rehearsal must leave no trace in a real ledger, and has no server to be gentle with.
+	j.ticketPath, j.ledgerPlace, j.rehearsal = filepath.Join(scratch, "ticket"), "", true
+	j.clientOptions = append(sim.ClientOptions(), sursa.WithRetryPolicy(sursa.RetryPolicy{InitialBackoff: time.Millisecond}))
 
 	a := &audit{sim: sim}
 	if j.path == "" {
-		j.path, j.importName = filepath.Join(scratch, "articles.jsonl"), "import-2026-10-24"
-		if err := a.interruptedRun(ctx, j); err != nil {
-			return err
-		}
+		j.path, j.importName = filepath.Join(scratch, "articles.jsonl"), "articles"
+		err = a.demonstrate(ctx, j)
+	} else {
+		err = a.run(ctx, j)
 	}
-	jobErr := a.run(ctx, j)
-	if len(sim.Requests()) == 0 {
-		return jobErr
+	if sim.Stats().Requests == 0 {
+		return err
 	}
-	return errors.Join(jobErr, a.report(j.stdout))
+	return errors.Join(err, a.report(j.stdout))
 }
 
 // An audit compares what the last run was told with what the simulator holds.
 type audit struct {
 	sim     *sursatest.Server
-	cardIDs map[string]string // by record id
-	unknown map[string]bool
-	retries int
+	cardIDs map[string]bool
+	unknown int
 }
 
-func (a *audit) interruptedRun(ctx context.Context, j job) error {
+func (a *audit) demonstrate(ctx context.Context, j job) error {
 	total, err := writeSamples(j.path)
 	if err != nil {
 		return err
 	}
-	out, done := j.stdout, 0
-	fmt.Fprintf(out, "Importing %d sample articles with CreateText.\n", total)
-	runCtx, interrupt := context.WithCancel(ctx)
+	fmt.Fprintf(j.stdout, "\n1. Importing %d sample articles with CreateText and a ledger.\n", total)
+	firstCtx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	j.stdout, j.watch = io.Discard, func(_ record, _ *sursa.Card, err error) {
-		if err == nil {
-			if done++; done == total*2/5 {
-				interrupt()
-			}
+	first := j
+	first.stdout, first.watch = io.Discard, func(string, error) {
+		if len(a.cardIDs) == total/3 {
+			interrupt()
 		}
 	}
-	if err := a.run(runCtx, j); ctx.Err() != nil || !errors.Is(err, context.Canceled) {
+	if err := a.run(firstCtx, first); ctx.Err() != nil || !errors.Is(err, context.Canceled) {
 		return fmt.Errorf("the first run did not end as planned: %w", err)
 	}
-	fmt.Fprintf(out, "Interrupted with %d done and %d unknown. Starting again, with no memory of which.\n", done, len(a.unknown))
-	return nil
-}
-
-func (a *audit) run(ctx context.Context, j job) (err error) {
-	if j.client, err = sursa.NewClient(a.sim.ClientOptions()...); err != nil {
+	fmt.Fprintf(j.stdout, "Interrupted with %d done.\n\n2. Running it again from the start.\n", len(a.cardIDs))
+	if err := a.run(ctx, j); err != nil {
 		return err
 	}
-	a.cardIDs, a.unknown = map[string]string{}, map[string]bool{}
-	alsoWatch := j.watch
-	j.watch = func(r record, card *sursa.Card, err error) {
-		if err == nil {
-			a.cardIDs[r.id] = card.ID
-		} else if errors.Is(err, sursa.ErrOutcomeUnknown) {
-			a.unknown[r.id] = true
-		}
-		if alsoWatch != nil {
-			alsoWatch(r, card, err)
-		}
-	}
-	earlier := len(a.sim.Requests())
-	err = j.run(ctx)
-
-	seen := map[[3]string]bool{}
-	for _, r := range a.sim.Requests()[earlier:] {
-		request := [3]string{r.Path, r.IdempotencyKey, string(r.Body)}
-		if seen[request] {
-			a.retries++
-		}
-		seen[request] = true
-	}
+	a.sim.Advance(25 * time.Hour)
+	fmt.Fprintf(j.stdout, "\n3. Running it again 25 hours later, when the simulator has forgotten every key.\n")
+	before := a.sim.Stats().Requests
+	err = a.run(ctx, j)
+	fmt.Fprintf(j.stdout, "That took %d requests.\n", a.sim.Stats().Requests-before)
 	return err
 }
 
-func (a *audit) report(out io.Writer) error {
-	cards, unclaimed := a.sim.Cards(), map[string]bool{}
-	for _, card := range cards {
-		unclaimed[card.ID] = true
-	}
-	lost := 0
-	for _, id := range a.cardIDs {
-		if !unclaimed[id] {
-			lost++
+func (a *audit) run(ctx context.Context, j job) error {
+	a.cardIDs, a.unknown = map[string]bool{}, 0
+	alsoWatch := j.watch
+	j.watch = func(cardID string, err error) {
+		if err == nil {
+			a.cardIDs[cardID] = true
+		} else if errors.Is(err, sursa.ErrOutcomeUnknown) {
+			a.unknown++
 		}
-		delete(unclaimed, id)
+		if alsoWatch != nil {
+			alsoWatch(cardID, err)
+		}
 	}
-	duplicates := max(len(unclaimed)-len(a.unknown), 0) // an unknown write may have made a card
+	return j.run(ctx)
+}
+
+func (a *audit) report(out io.Writer) error {
+	stats, found := a.sim.Stats(), 0
+	for _, card := range a.sim.Cards() {
+		if a.cardIDs[card.ID] {
+			found++
+		}
+	}
+	duplicates, lost := max(stats.Cards-found-a.unknown, 0), len(a.cardIDs)-found // an unknown write may have made a card
 	fmt.Fprintf(out, "\nCounted on the simulator:\n")
 	fmt.Fprintf(out, "  records done         %d\n", len(a.cardIDs))
-	fmt.Fprintf(out, "  cards on the server  %d\n", len(cards))
+	fmt.Fprintf(out, "  cards on the server  %d\n", stats.Cards)
 	fmt.Fprintf(out, "  duplicates           %d\n", duplicates)
 	fmt.Fprintf(out, "  lost                 %d\n", lost)
-	fmt.Fprintf(out, "  retries              %d\n", a.retries)
-	fmt.Fprintf(out, "  replays              %d\n", a.sim.Stats().Replays)
+	fmt.Fprintf(out, "  faults               %d\n", stats.Faults)
+	fmt.Fprintf(out, "  replays              %d\n", stats.Replays)
 	if duplicates > 0 || lost > 0 {
 		return errors.New("the simulator does not hold one card for each record")
 	}
