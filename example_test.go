@@ -1,7 +1,6 @@
 package sursa_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,15 +28,15 @@ func check(err error) {
 	}
 }
 
-// A derived key is for one run of a job and its restarts. It holds the
-// run's own date: today's would change at midnight.
+// Without a ledger, a derived key protects a write for 24 hours. Package sursasync
+// shows the same call with one.
 func ExampleCardsService_CreateText() {
 	sim, client := simulate(sursatest.DropAfterCommit())
 	defer sim.Close()
 
 	card, err := client.Cards.CreateText(context.Background(),
 		sursa.TextCardParams{Title: "Refund policy", BodyMarkdown: "Refunds are processed within 14 days."},
-		sursa.WithDerivedKey("import-2026-10-24", "record", "1042"))
+		sursa.WithDerivedKey("article", "1042"))
 	check(err)
 	fmt.Println(card.ID, "replayed:", card.Response.Replayed, "cards:", len(sim.Cards()))
 	// Output: card_1 replayed: true cards: 1
@@ -98,48 +97,67 @@ func ExampleError_Ticket() {
 		ticket := e.Ticket() // can be stored as JSON and used by another process
 		card, err := client.Cards.CreateText(ctx, params, sursa.WithTicket(ticket))
 		check(err)
-		fmt.Println("settled:", card.ID, "cards:", len(sim.Cards()))
+		fmt.Println("done:", card.ID, "cards:", len(sim.Cards()))
 	}
-	// Output: settled: card_1 cards: 1
+	// Output: done: card_1 cards: 1
 }
 
-// Registering a webhook at each deploy. A fixed key would make a second webhook
-// once it expired, and within its 24 hours would replay a webhook that has since
-// been deleted. So keep the id, and create only when there is nothing to update.
-func ExampleWebhooksService_Create_atEachDeploy() {
-	sim, client := simulate(sursatest.DropAfterCommit())
+// One saved ticket dates every record of an import that keeps no other state.
+func ExampleTicket_Derive() {
+	sim, client := simulate()
 	defer sim.Close()
-	ctx := context.Background()
 
-	var saved struct{ ID, Secret string } // in your secret store, one for each service
-	deploy := func(url string, events ...string) error {
-		if saved.ID != "" {
-			_, err := client.Webhooks.Update(ctx, saved.ID, sursa.WebhookUpdateParams{URL: &url, Events: events})
-			if !errors.Is(err, sursa.ErrNotFound) {
-				return err
+	saved := client.NewTicket("articles") // made once, and stored before the first send
+	ticket, err := saved.Derive("articles", "record", "1042")
+	check(err)
+	card, err := client.Cards.CreateText(context.Background(), sursa.TextCardParams{Title: "Refund policy"}, sursa.WithTicket(ticket))
+	check(err)
+	fmt.Println(card.Response.IdempotencyKey)
+	// Output: articles:record:1042
+}
+
+// The API key is replaced, and the old one revoked, while a job meets faults.
+func ExampleWithAPIKeySource() {
+	sim, err := sursatest.Start(sursatest.WithAPIKeys("old-key", "new-key"))
+	check(err)
+	defer sim.Close()
+	sim.Script(sursatest.Match{}, sursatest.CutBody(), sursatest.Fault{}, sursatest.Status(429))
+
+	apiKey := "old-key" // in a service, what your secret store last gave you
+	client, err := sursa.NewClient(append(sim.ClientOptions(),
+		sursa.WithAPIKeySource(func(context.Context) (string, error) { return apiKey, nil }),
+		sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) {
+			if a.StatusCode == http.StatusTooManyRequests { // the rotation comes in the middle of the second call
+				apiKey = "new-key"
+				sim.Revoke("old-key")
 			}
-		}
-		// The previous id makes each replacement an operation of its own. If
-		// this fails with an unknown outcome, run it again within 24 hours.
-		hook, err := client.Webhooks.Create(ctx, sursa.WebhookParams{URL: url, Events: events},
-			sursa.WithDerivedKey("webhook", "billing-production", "after", cmp.Or(saved.ID, "none")))
-		if err != nil {
-			return err
-		}
-		saved.ID, saved.Secret = hook.ID, hook.Secret
-		return nil
+		}}))...)
+	check(err)
+
+	for _, title := range []string{"Refunds", "Shipping", "Returns"} {
+		card, err := client.Cards.CreateText(context.Background(), sursa.TextCardParams{Title: title})
+		check(err)
+		fmt.Println(card.ID, "attempts:", card.Response.Attempts)
 	}
-
-	check(deploy("https://example.com/v1/hook", "card.created"))
-	check(deploy("https://example.com/v2/hook", "card.created"))
-	fmt.Println(saved.ID, len(sim.Webhooks()), sim.Webhooks()[0].URL)
-
-	check(client.Webhooks.Delete(ctx, saved.ID)) // someone removes it by hand
-	check(deploy("https://example.com/v2/hook", "card.created"))
-	fmt.Println(saved.ID, len(sim.Webhooks()), saved.Secret == sim.Webhooks()[0].Secret)
+	fmt.Println("cards:", len(sim.Cards()))
 	// Output:
-	// hook_1 1 https://example.com/v2/hook
-	// hook_2 1 true
+	// card_1 attempts: 2
+	// card_2 attempts: 3
+	// card_3 attempts: 1
+	// cards: 3
+}
+
+func ExampleWithHeader() {
+	sim, _ := simulate()
+	defer sim.Close()
+	client, err := sursa.NewClient(append(sim.ClientOptions(), sursa.WithUserAgent("my-app/1.2"))...)
+	check(err)
+
+	_, err = client.Cards.CreateText(context.Background(), sursa.TextCardParams{Title: "Refund policy"}, sursa.WithHeader("X-Correlation-Id", "42"))
+	check(err)
+	sent := sim.Requests()[0].Header
+	fmt.Println(sent.Get("User-Agent"), sent.Get("X-Correlation-Id"))
+	// Output: sursa-go my-app/1.2 42
 }
 
 // The body and the answer here are the simulator's stand-ins.

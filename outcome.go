@@ -97,7 +97,7 @@ func meaningOf(a *answer) reason {
 		return reasonKeyUnsafe
 	case a.abandoned:
 		return reasonCanceled
-	case wire.IsUnsendable(a.err) && !a.unanswered:
+	case wire.IsUnsendable(a.err):
 		return reasonInvalid
 	case wire.IsBadPeer(a.err):
 		return reasonBadPeer

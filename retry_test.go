@@ -220,16 +220,22 @@ func TestFailuresToConnect(t *testing.T) {
 
 // net/http sends a keyed request again by itself when a reused connection dies.
 func TestAHiddenResendCountsAsDoubt(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		client := sim.Client(t)
-		_, err := client.Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(401))
-		_, err = client.Cards.CreateText(t.Context(), refunds)
-		equal(t, "attempts", asError(t, err).Attempts, 1)
-		equal(t, "cards", len(sim.Cards()), 2)
-		equal(t, "result", result(err), unknown)
-	})
+	var http1, either http.Protocols // both use HTTP/1 on a plain connection
+	either.SetHTTP1(true)
+	either.SetUnencryptedHTTP2(true)
+	for _, protocols := range []*http.Protocols{nil, &http1, &either} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			base := sim.Transport()
+			base.Protocols = protocols
+			client := sim.Client(t, withBase(base))
+			mustCreate(t, client, "a")
+			sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(401))
+			_, err := client.Cards.CreateText(t.Context(), refunds)
+			equal(t, "attempts", asError(t, err).Attempts, 1)
+			equal(t, "cards", len(sim.Cards()), 2)
+			equal(t, "result", result(err), unknown)
+		})
+	}
 }
 
 func TestAForeignBaseThatFiresNoHookMeansDoubt(t *testing.T) {

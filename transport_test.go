@@ -84,6 +84,7 @@ func TestTransportEndings(t *testing.T) {
 		"a 401 would hide doubt":        {"k", faults{lost, status(401)}, 2, 0},
 		"302 would make a GET":          {"k", faults{status(302)}, 1, 0},
 		"and so would 301":              {"k", faults{status(301)}, 1, 0},
+		"a 501 is an answer":            {"k", faults{status(501)}, 1, 501},
 		"and 303":                       {"k", faults{status(303)}, 1, 0},
 		"a 408 says that it is unknown": {"k", faults{status(408), status(408)}, 2, 408},
 		"307 keeps the method":          {"k", faults{status(307), status(202)}, 2, 202},

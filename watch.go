@@ -43,12 +43,8 @@ func (w *watch) attach() context.Context {
 func (w *watch) seek(string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.dropLast()
-}
-
-// dropLast is called when another copy begins. On HTTP/2, net/http resends only
-// what the server has said that it did not process. A wrapper may have other reasons.
-func (w *watch) dropLast() {
+	// On HTTP/2, net/http resends only what the server has said that it did not
+	// process. A wrapper may have other reasons.
 	if _, plain := w.flight.base.(*http.Transport); plain && w.conn != nil && w.onHTTP2() {
 		w.copies--
 	}
@@ -58,7 +54,6 @@ func (w *watch) dropLast() {
 func (w *watch) connected(info httptrace.GotConnInfo) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.dropLast()
 	w.conn = info.Conn
 	r := w.flight.request
 	if err := r.checkKey(); err != nil { // the machine may have slept since the loop looked

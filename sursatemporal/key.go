@@ -38,6 +38,7 @@ func PinOf(client *sursa.Client) Pin {
 //
 // The key holds the run id. A reset, a continue-as-new or a retry of the whole
 // workflow starts a new run, and so does not protect the writes of the old one.
+// A ledger with keys derived from your records does; see package sursasync.
 // It is not for local activities, whose scheduling is not recorded before they run.
 func WithActivityKey(ctx context.Context, pin Pin, parts ...string) sursa.CallOption {
 	info := activity.GetInfo(ctx)

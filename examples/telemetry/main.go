@@ -1,11 +1,14 @@
-// Command telemetry shows OpenTelemetry spans and metrics for one call that
-// meets three faults in an embedded simulator. The part to copy is telemetry.go.
+// Command telemetry shows OpenTelemetry spans and metrics for a call that meets
+// three faults in an embedded simulator, and for its repeat, which the ledger answers.
+// The part to copy is telemetry.go.
 package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -39,21 +43,35 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := sursa.NewClient(append(sim.ClientOptions(), withSpans(sim.Transport(), tracers), metrics)...)
+	folder, err := os.MkdirTemp("", "sursa-telemetry-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	ledger, err := sursasync.OpenLedger(ctx, filepath.Join(folder, "sursa.db"))
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	client, err := sursa.NewClient(append(sim.ClientOptions(),
+		sursa.WithLedger(ledger), withCallSpans(tracers), withAttemptSpans(sim.Transport(), tracers), metrics)...)
 	if err != nil {
 		return err
 	}
 
-	jobCtx, job := tracers.Tracer("example").Start(ctx, "import")
-	_, err = client.Cards.CreateText(jobCtx, sursa.TextCardParams{Title: "Refund policy"})
-	job.End()
-	if err != nil {
-		return err
+	for range 2 {
+		if _, err := client.Cards.CreateText(ctx, sursa.TextCardParams{Title: "Refund policy"}, sursa.WithDerivedKey("article", "7")); err != nil {
+			return err
+		}
 	}
-
-	for _, span := range spans.Started() {
-		if span.Parent().SpanID() == job.SpanContext().SpanID() {
-			fmt.Printf("span under import: %s, %v\n", span.Name(), span.Status().Code)
+	for _, call := range spans.Ended() {
+		if !call.Parent().IsValid() {
+			fmt.Println("span:", call.Name())
+		}
+		for _, attempt := range spans.Started() {
+			if attempt.Parent().SpanID() == call.SpanContext().SpanID() {
+				fmt.Printf("  child: %s, %v\n", attempt.Name(), attempt.Status().Code)
+			}
 		}
 	}
 	fmt.Println("cards:", len(sim.Cards()))

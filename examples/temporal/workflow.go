@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/workflow"
-
-	"github.com/sursa-go/sursa/sursatemporal"
 )
 
 const (
@@ -17,13 +15,15 @@ const (
 // ImportRequest asks for records 0 to Records-1. Each shard adds a few events to
 // the history, so choose a ShardSize that keeps them to a few thousand.
 type ImportRequest struct {
+	// Name is in every key. Nothing of the run is, so a reset or a retry of the workflow has the same keys.
+	Name               string
 	Records, ShardSize int
 }
 
 // Shard is the records from From up to, but without, To.
 type Shard struct {
 	From, To int
-	Pin      sursatemporal.Pin
+	Import   string
 }
 
 // Import makes one card for each record, and returns those that Sursa rejected.
@@ -33,12 +33,6 @@ func Import(ctx workflow.Context, request ImportRequest) (rejected []int, err er
 		HeartbeatTimeout:    5 * time.Second, // how long a dead worker holds its shards
 	})
 	var activities *Activities
-	var pin sursatemporal.Pin
-	if err := workflow.ExecuteActivity(ctx, activities.Pin).Get(ctx, &pin); err != nil {
-		return nil, err
-	}
-
-	// A shard's 24 hours start when it is scheduled, so only a few are at a time.
 	finished, running := workflow.NewSelector(ctx), 0
 	size := max(request.ShardSize, 1)
 	for from := 0; running > 0 || (from < request.Records && err == nil); {
@@ -47,7 +41,7 @@ func Import(ctx workflow.Context, request ImportRequest) (rejected []int, err er
 			running--
 			continue
 		}
-		shard := Shard{From: from, To: min(from+size, request.Records), Pin: pin}
+		shard := Shard{From: from, To: min(from+size, request.Records), Import: request.Name}
 		finished.AddFuture(workflow.ExecuteActivity(ctx, activities.ImportShard, shard), func(f workflow.Future) {
 			var inShard []int
 			if shardErr := f.Get(ctx, &inShard); err == nil {

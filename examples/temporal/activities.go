@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -16,18 +17,13 @@ import (
 
 // Activities holds what must stay out of the history: the client and the records.
 type Activities struct {
-	client *sursa.Client
-	// load must give the same content on every attempt, or Sursa answers with a mismatch.
+	client *sursa.Client // with a ledger that all workers share
+	// load must give the same content on every attempt, or the call fails with a mismatch.
 	load func(record int) sursa.TextCardParams
 }
 
-// Pin records the API key that the job starts under.
-func (a *Activities) Pin(context.Context) (sursatemporal.Pin, error) {
-	return sursatemporal.PinOf(a.client), nil
-}
-
 // A checkpoint says that every record before Next has ended. It only saves
-// time: the keys make it safe to send a record again.
+// time: the ledger makes it safe to send a record again.
 type checkpoint struct {
 	Next     int
 	Rejected []int
@@ -54,9 +50,9 @@ func (a *Activities) ImportShard(ctx context.Context, shard Shard) ([]int, error
 		},
 		strconv.Itoa,
 		func(ctx context.Context, record int) (*sursa.Card, error) {
-			return a.client.Cards.CreateText(ctx, a.load(record), sursatemporal.WithActivityKey(ctx, shard.Pin, strconv.Itoa(record)))
+			return a.client.Cards.CreateText(ctx, a.load(record), sursa.WithDerivedKey(shard.Import, "record", strconv.Itoa(record)))
 		},
-		p.report, sursa.BatchLimits{Workers: 8})
+		p.report, sursa.BatchLimits{Grace: 3 * time.Second})
 	if p.Next < shard.To {
 		return nil, sursatemporal.ApplicationError(cmp.Or(p.failure, err))
 	}
@@ -73,7 +69,7 @@ type shardProgress struct {
 func (p *shardProgress) report(record int, _ *sursa.Card, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if sursa.Retryable(err) || errors.Is(err, sursa.ErrOutcomeUnknown) {
+	if err != nil && !isRejection(err) {
 		// Keep the gravest: one that no retry mends, else one that was sent.
 		if p.failure == nil || !sursa.Retryable(err) || errors.Is(p.failure, sursa.ErrNotSent) {
 			p.failure = err
@@ -88,6 +84,15 @@ func (p *shardProgress) report(record int, _ *sursa.Card, err error) {
 		delete(p.ended, p.Next)
 		p.Next++
 	}
+}
+
+// isRejection reports a failure that lies in the record, and that no retry mends.
+func isRejection(err error) bool {
+	if sursa.Retryable(err) || errors.Is(err, sursa.ErrOutcomeUnknown) {
+		return false
+	}
+	e, sent := errors.AsType[*sursa.Error](err)
+	return !sent || errors.Is(e, sursa.ErrIdempotencyMismatch) || slices.Contains([]int{400, 409, 413, 422}, e.StatusCode)
 }
 
 // keepBeating goes by the clock, since one call may be retrying for minutes.

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatemporal"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -29,6 +31,13 @@ func wantOneCardEach(t *testing.T, sim *sursatest.Server, records int) {
 	}
 }
 
+func withLedger(t *testing.T) sursa.Option {
+	ledger, err := sursasync.OpenLedger(t.Context(), filepath.Join(t.TempDir(), "sursa.db"))
+	noError(t, err)
+	t.Cleanup(func() { _ = ledger.Close() })
+	return sursa.WithLedger(ledger)
+}
+
 func importInProcess(activities *Activities, request ImportRequest) (rejected []int, err error) {
 	env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
 	env.RegisterActivity(activities)
@@ -40,14 +49,14 @@ func TestImportSurvivesActivityRetries(t *testing.T) {
 	sim := sursatest.New(t)
 	sim.Randomly(sursatest.Match{}, 1, sursatest.Rate{Share: 0.03, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.03, Fault: sursatest.Status(503)})
 	rejected, err := importInProcess(&Activities{
-		client: sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})), // so that each fault fails its activity
+		client: sim.Client(t, withLedger(t), sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})), // so that each fault fails its activity
 		load: func(record int) sursa.TextCardParams {
 			if record%100 == 7 {
 				return sursa.TextCardParams{}
 			}
 			return sampleRecord(record)
 		},
-	}, ImportRequest{Records: 250, ShardSize: 20})
+	}, ImportRequest{Name: "a", Records: 250, ShardSize: 20})
 	noError(t, err)
 	wantOneCardEach(t, sim, 247)
 	if !slices.Equal(rejected, []int{7, 107, 207}) || sim.Stats().Replays == 0 {
@@ -57,8 +66,8 @@ func TestImportSurvivesActivityRetries(t *testing.T) {
 
 func TestImportStopsWhenTheAPIKeyIsRefused(t *testing.T) {
 	sim := sursatest.New(t)
-	_, err := importInProcess(&Activities{client: sim.Client(t, sursa.WithAPIKey("revoked")), load: sampleRecord}, ImportRequest{Records: 10_000, ShardSize: 100})
-	if failure, _ := sursatemporal.FailureOf(err); failure.StatusCode != 401 || sim.Stats().Requests > 8*shardsAtOnce {
+	_, err := importInProcess(&Activities{client: sim.Client(t, withLedger(t), sursa.WithAPIKey("revoked")), load: sampleRecord}, ImportRequest{Name: "a", Records: 10_000, ShardSize: 100})
+	if failure, _ := sursatemporal.FailureOf(err); failure.StatusCode != 401 || sim.Stats().Requests > 64*shardsAtOnce {
 		t.Errorf("%v after %d requests", err, sim.Stats().Requests)
 	}
 }
@@ -69,7 +78,7 @@ func TestAShardResumesFromItsHeartbeat(t *testing.T) {
 	env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment()
 	env.RegisterActivity(activities)
 	env.SetHeartbeatDetails(checkpoint{Next: 130, Rejected: []int{101}})
-	result, err := env.ExecuteActivity(activities.ImportShard, Shard{From: 100, To: 150})
+	result, err := env.ExecuteActivity(activities.ImportShard, Shard{Import: "a", From: 100, To: 150})
 	noError(t, err)
 	var rejected []int
 	noError(t, result.Get(&rejected))

@@ -8,11 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/testsuite"
@@ -20,6 +23,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursatemporal"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -40,12 +44,13 @@ func TestOnARealServer(t *testing.T) {
 		server.Client().Close()
 		_ = server.Stop() // it reports the signal that stopped it
 	})
-	t.Run("a worker is killed", func(t *testing.T) { killAWorker(t, server) })
+	t.Run("a worker is killed and the workflow is reset", func(t *testing.T) { killAWorker(t, server) })
 	t.Run("all attempts have one ticket", func(t *testing.T) { compareTickets(t, server.Client()) })
 }
 
 func killAWorker(t *testing.T, server *testsuite.DevServer) {
 	const records = 2000
+	ledger := pgtest.NewDatabase(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	sim := sursatest.New(t, sursatest.OnLoopback())
@@ -61,11 +66,11 @@ func killAWorker(t *testing.T, server *testsuite.DevServer) {
 	t.Setenv("SURSA_API_KEY", sursatest.APIKey)
 	var workers [2]*exec.Cmd
 	for i := range workers {
-		workers[i] = exec.CommandContext(ctx, program, "-temporal", server.FrontendHostPort(), "-base-url", sim.URL)
+		workers[i] = exec.CommandContext(ctx, program, "-temporal", server.FrontendHostPort(), "-base-url", sim.URL, "-ledger", ledger)
 		noError(t, workers[i].Start())
 		t.Cleanup(func() { _ = workers[i].Wait() })
 	}
-	run, err := server.Client().ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: taskQueue}, Import, ImportRequest{Records: records, ShardSize: 250})
+	run, err := server.Client().ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: taskQueue}, Import, ImportRequest{Name: "a", Records: records, ShardSize: 250})
 	noError(t, err)
 
 	for poll := time.Tick(10 * time.Millisecond); shardsWithCards(sim) < shardsAtOnce; <-poll {
@@ -76,10 +81,13 @@ func killAWorker(t *testing.T, server *testsuite.DevServer) {
 	noError(t, run.Get(ctx, nil))
 	wantOneCardEach(t, sim, records)
 
-	retried := 0
+	retried, firstTask := 0, int64(0)
 	for history := server.Client().GetWorkflowHistory(ctx, run.GetID(), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
 		event, err := history.Next()
 		noError(t, err)
+		if firstTask == 0 && event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+			firstTask = event.GetEventId()
+		}
 		if event.GetActivityTaskStartedEventAttributes().GetAttempt() > 1 {
 			retried++
 		}
@@ -90,16 +98,30 @@ func killAWorker(t *testing.T, server *testsuite.DevServer) {
 	if retried == 0 {
 		t.Error("the kill made no shard run again")
 	}
+
+	sim.Advance(25 * time.Hour) // so that only the ledger knows the keys
+	requests := sim.Stats().Requests
+	reset, err := server.Client().ResetWorkflowExecution(ctx, &workflowservice.ResetWorkflowExecutionRequest{
+		Namespace: client.DefaultNamespace, WorkflowExecution: &common.WorkflowExecution{WorkflowId: run.GetID(), RunId: run.GetRunID()},
+		WorkflowTaskFinishEventId: firstTask, Reason: "a test",
+	})
+	noError(t, err)
+	noError(t, server.Client().GetWorkflow(ctx, run.GetID(), reset.GetRunId()).Get(ctx, nil))
+	wantOneCardEach(t, sim, records)
+	if reset.GetRunId() == run.GetRunID() || sim.Stats().Requests != requests {
+		t.Errorf("the reset made no new run, or %d requests", sim.Stats().Requests-requests)
+	}
 }
 
 func shardsWithCards(sim *sursatest.Server) int {
-	activities := map[string]bool{}
+	shards := map[int]bool{}
 	for _, r := range sim.Requests() {
 		if r.Status == 200 {
-			activities[strings.Split(r.IdempotencyKey, ":")[2]] = true
+			record, _ := strconv.Atoi(strings.Split(r.IdempotencyKey, ":")[2])
+			shards[record/250] = true
 		}
 	}
-	return len(activities)
+	return len(shards)
 }
 
 // The in-process suite cannot show that ScheduledTime is the first attempt's.
