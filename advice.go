@@ -25,8 +25,10 @@ func adviseAfterNotDone(res *result) string {
 	switch r := res.request; {
 	case res.reason == reasonAlreadyUsed:
 		return "to edit what the earlier request made, call Update with that id; a new key or Upsert would make a duplicate"
-	case res.reason == reasonMismatch && r.key.ledgerName != "":
+	case res.reason == reasonStillOpen:
 		return "send the earlier request again to get its id, or look in Sursa and " + marking(r) + "; edit what it made with Update"
+	case res.reason == reasonMismatch && r.key.ledgerName != "":
+		return "look in Sursa for what the earlier request made, and " + marking(r) + "; edit what it made with Update"
 	case res.reason == reasonMismatch:
 		return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, " +
 			"and then call Update; a new key or Upsert would make a duplicate"
@@ -68,7 +70,10 @@ func adviseAfterUnknown(res *result) string {
 		repeat = "run it again with the same key and API key within 24 hours of the key's first send (a key that is in a ledger from the start has no such limit)"
 	}
 	if !res.retryable() {
-		return "fix the cause, then " + repeat
+		repeat = "fix the cause, then " + repeat
+	}
+	if res.request.mayStoreNothing() {
+		return look + "; only if this endpoint stores its answers, " + repeat
 	}
 	return repeat
 }

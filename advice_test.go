@@ -184,3 +184,8 @@ func TestATicketFromTheFutureIsRefused(t *testing.T) {
 		equal(t, "cards", titles(sim), "a")
 	})
 }
+
+func TestAdviceForAnEndpointThatMayStoreNothing(t *testing.T) {
+	_, err := stubClient(t, answering(503, "")).Do(t.Context(), "POST", "/x", nil, nil, oneAttempt)
+	mentions(t, err, "look in Sursa to see whether it did; only if this endpoint stores its answers, repeat")
+}

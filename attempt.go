@@ -66,6 +66,9 @@ func (f *flight) transmit(number int) *answer {
 		a.response = resp
 		err = a.read(f.request)
 	}
+	if err != nil && f.ctx.Err() != nil && errors.Is(err, context.Cause(f.ctx)) {
+		err = f.ctx.Err() // HTTP/1 returns the cause, which may be any error and is no word on this request
+	}
 	a.unanswered = a.watch.leftUnanswered(a.response != nil, err)
 	a.err, a.took = f.explain(err), time.Since(started)
 	return a

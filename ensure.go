@@ -108,8 +108,31 @@ func (e *ensuring) update(ctx context.Context, entry LedgerEntry) (hook *Webhook
 	default:
 		entry.State, entry.Request = LedgerDone, e.hash
 	}
-	_, _ = swap(ctx, c.memory.ledger, e.entryName, &entry) // if this fails, the next call updates it again
+	e.noteUpdate(ctx, entry, pending, err == nil || errors.Is(err, ErrOutcomeUnknown))
 	return hook, false, err
+}
+
+// noteUpdate stores how an update ended. If the ledger fails, the entry stays as sent.
+func (e *ensuring) noteUpdate(ctx context.Context, entry LedgerEntry, sent string, mayHaveRun bool) {
+	ctx, release := withGrace(ctx, ledgerGrace)
+	defer release()
+	for ledger := e.service.client.memory.ledger; ; {
+		if stored, err := swap(ctx, ledger, e.entryName, &entry); stored || err != nil || !mayHaveRun {
+			return
+		}
+		// Another deploy has been here since, and our update may lie on top of its own.
+		now, err := ledger.Load(ctx, e.entryName)
+		if err != nil || now.ID != entry.ID || now.Request == sent || now.Request == e.hash {
+			return
+		}
+		entry.Version, entry.Request = now.Version, ""
+		if strings.HasSuffix(sent, withEvents) || strings.HasSuffix(now.Request, withEvents) {
+			entry.Request = withEvents
+		}
+		if now.State == LedgerSent {
+			entry.State = LedgerSent
+		}
+	}
 }
 
 func (e *ensuring) noteAndGoOn(ctx context.Context, entry LedgerEntry) (hook *Webhook, again bool, err error) {

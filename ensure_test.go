@@ -89,3 +89,17 @@ func TestEnsureNeedsALedgerAndAName(t *testing.T) {
 		equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
+
+func TestASlowReplicaCannotLeaveOldParamsForGood(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		wantEnsured(t, sim, restart(), 1, "https://first")
+		sim.Script(anyRequest, sursatest.Status(429).WithRetryAfter("30"))
+		go func() { _, _ = ensure(t, restart(), "https://a", "x") }()
+		time.Sleep(time.Second)
+		wantEnsured(t, sim, restart(), 1, "https://a", "x")
+		wantEnsured(t, sim, restart(), 1, "https://b")
+		time.Sleep(time.Minute)
+		wantEnsured(t, sim, restart(), 1, "https://b")
+		wantEnsured(t, sim, restart(), 0, "https://b")
+	})
+}

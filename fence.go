@@ -18,8 +18,10 @@ func (c *Client) inOrder(ctx context.Context, r *request) result {
 	if r.safety != replaces && r.method != http.MethodPatch {
 		res := c.loop.run(ctx, r)
 		res.lateUntil = time.Time{} // a late copy of these changes nothing
-		if r.path == createText.path && res.known == done && res.resource().ExternalID == "" {
-			c.fence.link(res.resource().ID, unnamed)
+		if card := res.resource(); card.ExternalID != "" {
+			c.fence.link(card.ID, nameOf(upsertCard.path+card.ExternalID))
+		} else if r.path == createText.path {
+			c.fence.link(card.ID, unnamed)
 		}
 		return res
 	}

@@ -39,6 +39,13 @@ func deleting(id string) write {
 	}
 }
 
+func readingThenDeleting(id string) write {
+	return func(ctx context.Context, c *sursa.Client, _ ...sursa.CallOption) error {
+		_, _ = c.Cards.Get(ctx, id)
+		return c.Cards.Delete(ctx, id)
+	}
+}
+
 func updatingHook(id, url string) write {
 	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
 		_, err := c.Webhooks.Update(ctx, id, sursa.WebhookUpdateParams{URL: &url}, opts...)
@@ -75,16 +82,17 @@ func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
 		"update, update":              {updating("card_3", "1"), leftUnknown, known, updating("card_3", "2"), true, "a b 2"},
 		"webhook, webhook":            {updatingHook("hook_1", "https://a"), leftUnknown, known, updatingHook("hook_1", "https://b"), true, "a b c"},
 
-		"the same upsert":             {upserting("a", "1"), leftUnknown, known, upserting("a", "1"), false, "1 b c"},
-		"upsert, another upsert":      {upserting("a", "1"), leftUnknown, stranger, upserting("b", "2"), false, "1 2 c"},
-		"upsert, another's delete":    {upserting("a", "1"), leftUnknown, known, deleting("card_2"), false, "1 c"},
-		"upsert, a created card":      {upserting("a", "1"), leftUnknown, known, deleting("card_3"), false, "1 b"},
-		"a done upsert, a stranger":   {upserting("a", "1"), retried, stranger, deleting("card_2"), false, "1 c"},
-		"upsert, a webhook":           {upserting("a", "1"), leftUnknown, stranger, updatingHook("hook_1", "https://b"), false, "1 b c"},
-		"a webhook, upsert":           {updatingHook("hook_1", "https://a"), leftUnknown, stranger, upserting("a", "2"), false, "2 b c"},
-		"delete, another's upsert":    {deleting("card_1"), leftUnknown, known, upserting("b", "2"), false, "2 c"},
-		"a done delete, any upsert":   {deleting("card_1"), retried, stranger, upserting("b", "2"), false, "2 c"},
-		"a done update holds nothing": {updating("card_1", "1"), retried, known, updating("card_1", "2"), false, "2 b c"},
+		"the same upsert":              {upserting("a", "1"), leftUnknown, known, upserting("a", "1"), false, "1 b c"},
+		"upsert, another upsert":       {upserting("a", "1"), leftUnknown, stranger, upserting("b", "2"), false, "1 2 c"},
+		"upsert, another's delete":     {upserting("a", "1"), leftUnknown, known, deleting("card_2"), false, "1 c"},
+		"upsert, a created card":       {upserting("a", "1"), leftUnknown, known, deleting("card_3"), false, "1 b"},
+		"a done upsert, a stranger":    {upserting("a", "1"), retried, stranger, deleting("card_2"), false, "1 c"},
+		"upsert, a card that was read": {upserting("a", "1"), leftUnknown, stranger, readingThenDeleting("card_2"), false, "1 c"},
+		"upsert, a webhook":            {upserting("a", "1"), leftUnknown, stranger, updatingHook("hook_1", "https://b"), false, "1 b c"},
+		"a webhook, upsert":            {updatingHook("hook_1", "https://a"), leftUnknown, stranger, upserting("a", "2"), false, "2 b c"},
+		"delete, another's upsert":     {deleting("card_1"), leftUnknown, known, upserting("b", "2"), false, "2 c"},
+		"a done delete, any upsert":    {deleting("card_1"), retried, stranger, upserting("b", "2"), false, "2 c"},
+		"a done update holds nothing":  {updating("card_1", "1"), retried, known, updating("card_1", "2"), false, "2 b c"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server) {

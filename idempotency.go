@@ -111,7 +111,8 @@ func (c *Client) NewTicket(key string) Ticket {
 }
 
 // Derive returns a copy of t whose key is derived from parts alone, as by
-// [DeriveKey], so that one saved ticket can date every record of an import.
+// [DeriveKey], so that one saved ticket can date every record of an import. For a
+// ledger to move the key on after a rejection, also give the call [WithDerivedKey].
 func (t Ticket) Derive(parts ...string) (Ticket, error) {
 	key, err := DeriveKey(parts...)
 	if err != nil {
@@ -239,8 +240,16 @@ func (r *request) ticketAfter(cause error) Ticket {
 	if errors.Is(cause, errAPIKeySwapped) {
 		t.Credential = noCredential
 	}
-	if oldest := time.Now().UTC().Add(undatedTicketLife - safeKeyAge); r.key.undated && oldest.Before(t.FirstAttemptAt) {
-		t.FirstAttemptAt = oldest
+	if r.key.undated {
+		t.FirstAttemptAt = backdate(t.FirstAttemptAt)
 	}
 	return t
+}
+
+// backdate gives a key whose real age is unknown a date that is nearly too old.
+func backdate(firstSeen time.Time) time.Time {
+	if oldest := time.Now().UTC().Add(undatedTicketLife - safeKeyAge); oldest.Before(firstSeen) {
+		return oldest
+	}
+	return firstSeen
 }

@@ -152,22 +152,29 @@ func (r request) inLedger(name string, entry LedgerEntry, known knowledge) *requ
 // recall answers for a write that is done. The ledger has only its id, so for
 // anything but a new card, Sursa's replay is better while there is one.
 func (c *Client) recall(ctx context.Context, r *request, entry LedgerEntry) result {
-	mayStoreNothing := r.gives == callersJSON && r.policy.MaxAttempts == 1
-	if r.path != createText.path && entry.Host == c.memory.host && !mayStoreNothing {
-		if res := c.inOrder(ctx, r); res.known != turnedDown && res.reason != reasonKeyUnsafe {
+	if r.path != createText.path && entry.Host == c.memory.host && !r.mayStoreNothing() {
+		asking := *r
+		if r.consume == nil && r.path != createWebhook.path { // the answer has nothing that is worth a long wait
+			asking.policy.MaxElapsed = min(r.policy.MaxElapsed, 10*time.Second)
+		}
+		if res := c.inOrder(ctx, &asking); res.known == done || (r.consume != nil && res.retryable()) {
 			return res
 		}
 	}
 	res := result{verdict: recalled(r), request: r, recordedID: entry.ID}
 	if res.known != done {
-		res.cause = errors.New("the ledger has this call as done, but keeps no answers, and Sursa's can no longer be asked for")
+		res.cause = errors.New("the ledger has this call as done, but keeps no answers, and Sursa's could not be had")
 	}
 	return res
 }
 
 func usedForAnother(r *request, entry LedgerEntry) result {
 	res := unsent(r, reasonMismatch, fmt.Errorf("%w, which the ledger has no verdict on", ErrIdempotencyMismatch))
-	if entry.State == LedgerDone {
+	if entry.State == LedgerTaken {
+		res.cause = fmt.Errorf("%w, which the ledger never saw", ErrIdempotencyMismatch)
+	} else if entry.State == LedgerSent {
+		res.reason = reasonStillOpen
+	} else {
 		res.reason, res.recordedID = reasonAlreadyUsed, entry.ID
 		res.cause = fmt.Errorf("%w, which is done and has the id %q", ErrIdempotencyMismatch, entry.ID)
 	}
@@ -188,18 +195,23 @@ func ledgerFailure(ctx context.Context, r *request, err error) result {
 func (m *memory) record(ctx context.Context, res result, name string, entry LedgerEntry) result {
 	ctx, release := withGrace(ctx, ledgerGrace)
 	defer release()
+	hash := entry.Request
 	switch {
 	case res.known == done:
 		if err := m.admit(ctx, res.request.apiKey, true); !errors.Is(err, errNotAdopted) {
 			res.ledgerErr = err
 		}
-		entry.State, entry.ID = LedgerDone, res.resource().ID
+		if entry.State, entry.ID = LedgerDone, res.madeID(); res.replaysAnUnseenRun() {
+			entry.FirstAttemptAt = backdate(entry.FirstAttemptAt)
+		}
 	case errors.Is(res.cause, errAPIKeySwapped):
 		entry.Credential = res.request.ticketAfter(res.cause).Credential
 	case res.known.unknown():
 		return res
-	case res.reason == reasonMismatch && !entry.Rejected:
-		entry.State = LedgerTaken
+	case res.reason == reasonMismatch && entry.Rejected: // with the request that Sursa rejected
+		entry.State, entry.Request = LedgerNotDone, ""
+	case res.reason == reasonMismatch:
+		entry.State, entry.FirstAttemptAt = LedgerTaken, backdate(entry.FirstAttemptAt)
 	default:
 		entry.State, entry.Rejected = LedgerNotDone, entry.Rejected || res.known == turnedDown
 	}
@@ -213,7 +225,7 @@ func (m *memory) record(ctx context.Context, res result, name string, entry Ledg
 			return res
 		}
 		res.verdict = sharedWithAnotherCall(res.verdict)
-		sameWrite := now.State == LedgerSent && now.Request == entry.Request && now.Generation == entry.Generation
+		sameWrite := now.State == LedgerSent && now.Request == hash && now.Generation == entry.Generation
 		if now.State == LedgerDone || (res.known != done && (!sameWrite || !res.holdsForAllCalls())) {
 			return res
 		}

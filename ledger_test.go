@@ -179,14 +179,20 @@ func TestAnExactKeyIsNeverChanged(t *testing.T) {
 		matches(t, err, sursa.ErrIdempotencyMismatch)
 		time.Sleep(year)
 		equal(t, "key", mustCreate(t, restart(), "corrected", exact).Response.IdempotencyKey, "k")
-		equal(t, "cards", titles(sim), "corrected")
+
+		for _, title := range []string{"", "derived"} {
+			_, _ = create(t, restart(), title, sursa.WithIdempotencyKey("article:7"))
+		}
+		mustCreate(t, restart(), "derived", derived)
+		equal(t, "cards", titles(sim), "corrected derived")
 	})
 }
 
 func TestAMismatchFromBeforeTheLedgerIsRemembered(t *testing.T) {
-	for _, later := range []time.Duration{time.Hour, year} {
+	for _, later := range []time.Duration{time.Minute, 5 * time.Hour, year} {
 		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
 			mustCreate(t, sim.Client(t), "old", derived)
+			time.Sleep(20 * time.Hour)
 			for _, title := range []string{"new", "newer"} {
 				_, err := create(t, restart(), title, derived)
 				matches(t, err, sursa.ErrIdempotencyMismatch)
@@ -194,8 +200,9 @@ func TestAMismatchFromBeforeTheLedgerIsRemembered(t *testing.T) {
 			time.Sleep(later)
 			_, err := create(t, restart(), "newer", derived)
 			matches(t, err, sursa.ErrIdempotencyMismatch)
+			mentions(t, err, "never saw; the write was not applied; look in Sursa")
 			_, err = create(t, restart(), "old", derived)
-			equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later == year])
+			equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later > time.Minute])
 			equal(t, "cards", titles(sim), "old")
 		})
 	}
@@ -240,7 +247,7 @@ func TestOtherWritesAreReplayedWhileTheyCanBe(t *testing.T) {
 			for _, err := range []error{doErr, chatErr} {
 				if equal(t, "done", err == nil, young); !young {
 					matches(t, err, sursa.ErrOutcomeUnknown)
-					mentions(t, err, "keeps no answers, and Sursa's can no longer be asked for; the write took effect in an earlier call, so do not send it again")
+					mentions(t, err, "keeps no answers, and Sursa's could not be had; the write took effect in an earlier call, so do not send it again")
 					equal(t, "retryable", sursa.Retryable(err), false)
 				}
 			}
@@ -454,8 +461,23 @@ func TestADoneWriteIsNeverReportedAsNotDone(t *testing.T) {
 		}
 		hook, err := restart(withBase(answering(409, "api.idempotency_mismatch"))).Webhooks.Create(t.Context(), hookParams, derived)
 		equal(t, "recalled", err == nil && hook.ID == sim.Webhooks()[0].ID, true)
-		_, err = restart(withBase(answering(401, ""))).Webhooks.Create(t.Context(), hookParams, derived)
-		equal(t, "when its replay cannot be had", result(err), unknown)
+
+		var out struct{ ID string }
+		key := sursa.WithIdempotencyKey("do")
+		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, &out, key)
+		noError(t, err)
+		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", question, &out, key)
+		equal(t, "the id of a Do", asError(t, err).RecordedID, out.ID)
+
+		sim.Always(anyRequest, sursatest.Status(503).WithRetryAfter("9"))
+		start := time.Now()
+		resp, err := restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, nil, key)
+		equal(t, "in an outage", err == nil && resp.Recalled && time.Since(start) < 10*time.Second, true)
+		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, &out, key)
+		equal(t, "an answer is worth waiting for", sursa.Retryable(err) && time.Since(start) > time.Minute, true)
+		start = time.Now()
+		hook, err = restart().Webhooks.Create(t.Context(), hookParams, derived)
+		equal(t, "and so is a secret", err == nil && hook.Response.Recalled && time.Since(start) > time.Minute, true)
 	})
 }
 
@@ -470,5 +492,26 @@ func TestOnlyAnAPIKeyThatHasWorkedJoinsALedger(t *testing.T) {
 		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errBrokenUp }))
 		matches(t, failing.JoinLedger(t.Context(), l), errBrokenUp)
 		matches(t, failing.AdoptLedger(t.Context(), l), errBrokenUp)
+	})
+}
+
+func TestAReplayFromBeforeTheLedgerIsNotAskedForOnceItMayBeGone(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		for _, client := range []*sursa.Client{sim.Client(t), restart(), restart()} {
+			_, err := client.Webhooks.Create(t.Context(), hookParams, derived)
+			noError(t, err)
+			time.Sleep(15 * time.Hour)
+		}
+		equal(t, "webhooks", len(sim.Webhooks()), 1)
+
+		for i, lost := range (faults{sursatest.CutBody(), sursatest.DropAfterCommit()}) { // our own replays keep their day
+			client, key := restart(), sursa.WithDerivedKey(fmt.Sprint(i))
+			mustCreate(t, client, "leaves a connection to reuse")
+			sim.Script(anyRequest, lost)
+			_, _ = client.Webhooks.Create(t.Context(), hookParams, key)
+			time.Sleep(15 * time.Hour)
+			hook, err := client.Webhooks.Create(t.Context(), hookParams, key)
+			equal(t, "the secret", err == nil && hook.Secret != "", true)
+		}
 	})
 }

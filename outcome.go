@@ -37,6 +37,7 @@ const (
 	reasonNotAdopted   reason = "not_adopted"
 	reasonLedgerFailed reason = "ledger_failed"
 	reasonAlreadyUsed  reason = "already_used"
+	reasonStillOpen    reason = "still_open"
 	reasonCanceled     reason = "canceled"
 	reasonOvertaken    reason = "overtaken"
 	reasonKeyUnsafe    reason = "key_unsafe"
@@ -93,10 +94,10 @@ type situation struct {
 // meaningOf names an answer. The first row that matches wins.
 func meaningOf(a *answer) reason {
 	switch status := a.status(); {
-	case isKeyUnsafe(a.err):
-		return reasonKeyUnsafe
 	case a.abandoned:
 		return reasonCanceled
+	case isKeyUnsafe(a.err):
+		return reasonKeyUnsafe
 	case wire.IsUnsendable(a.err):
 		return reasonInvalid
 	case wire.IsBadPeer(a.err):
@@ -209,6 +210,11 @@ func (v verdict) holdsForAllCalls() bool {
 	return v.reason == reasonReplayedRejection || v.reason == reasonMismatch
 }
 
+// replaysAnUnseenRun reports a replay that no send we know of explains, so its key is older than we thought.
+func (res *result) replaysAnUnseenRun() bool {
+	return res.last.replayed() && res.knownBefore == neverRan && !res.last.unanswered
+}
+
 // afterRotation is the verdict on a 401 once there is a new API key, under which
 // Sursa knows nothing of the write's idempotency key.
 func afterRotation(r *request, v verdict) verdict {
@@ -261,7 +267,7 @@ const (
 
 func blameFor(v verdict, last *answer) blame {
 	switch v.reason {
-	case reasonKeyUnsafe, reasonEarlierWrite, reasonMismatch, reasonReplayedRejection, reasonAlreadyUsed, reasonRecalled:
+	case reasonKeyUnsafe, reasonEarlierWrite, reasonMismatch, reasonReplayedRejection, reasonAlreadyUsed, reasonStillOpen, reasonRecalled:
 		return blameRecord
 	case reasonNotAdopted:
 		return blameCaller

@@ -14,7 +14,7 @@ type RetryPolicy struct {
 	// asking once more after a rejection do not use attempts up. Left at zero,
 	// neither does an outage, once the client has had a success. With 1, the
 	// client never repeats a request, and lets net/http repeat only a read or a
-	// request that an HTTP/2 server has refused unseen.
+	// request that an HTTP/2 server has refused or called malformed.
 	MaxAttempts int
 	// AttemptTimeout bounds one request and its answer, or the silence in an
 	// event stream. It is 60 seconds by default.

@@ -165,6 +165,11 @@ func (s *callSettings) adjust(e endpoint) (endpoint, error) {
 	return e, nil
 }
 
+// mayStoreNothing reports the way to call an endpoint through Do that is not safe to repeat.
+func (r *request) mayStoreNothing() bool {
+	return r.path == "" && r.gives == callersJSON && r.keyed() && r.policy.MaxAttempts == 1
+}
+
 // timeLeft is what remains of MaxElapsed.
 func (r *request) timeLeft() time.Duration { return r.policy.MaxElapsed - time.Since(r.started) }
 

@@ -9,14 +9,15 @@ import (
 // A result is how a request ended. Every step returns one.
 type result struct {
 	verdict
-	request    *request // as it was last sent
-	last       *answer  // the last one that had a status
-	cause      error    // if it was anything but that status
-	attempts   int
-	retryAfter time.Duration
-	lateUntil  time.Time
-	recordedID string // from the ledger
-	ledgerErr  error  // of recording the verdict
+	knownBefore knowledge // the last attempt
+	request     *request  // as it was last sent
+	last        *answer   // the last one that had a status
+	cause       error     // if it was anything but that status
+	attempts    int
+	retryAfter  time.Duration
+	lateUntil   time.Time
+	recordedID  string // from the ledger
+	ledgerErr   error  // of recording the verdict
 }
 
 // unsent is the result of a request that a step did not pass on.
@@ -31,6 +32,16 @@ func (res *result) response() Response {
 		r.Header, r.Body = a.response.Header, a.body
 	}
 	return r
+}
+
+// madeID is the id in the answer to a call that is done, also of Do.
+func (res *result) madeID() string {
+	if res.request.gives == callersJSON {
+		if made, err := wire.DecodeResource(res.last.body); err == nil {
+			return made.ID
+		}
+	}
+	return res.resource().ID
 }
 
 // resource is the card or webhook of a call that is done. It is empty if the answer was.

@@ -36,7 +36,7 @@ func (l *loop) run(ctx context.Context, r *request) result {
 			l.observers.attempted(ctx, r, other, other.reasonAside(), false, 0)
 		}
 		res.count(a)
-		res.cause = a.err
+		res.cause, res.knownBefore = a.err, res.known
 		res.verdict = decide(r.endpoint, situation{
 			known: res.known, askedOnceMore: pace.askedOnceMore,
 			hasWorked: l.workedWith.Load() != nil, attemptsAreSet: r.policy.MaxAttempts != 0,

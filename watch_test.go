@@ -2,6 +2,7 @@ package sursa_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -258,5 +259,16 @@ func TestAWrapperThatSendsTwiceLeavesTheFirstCopyUnknown(t *testing.T) {
 			equal(t, "result", result(err), unknown)
 			equal(t, "cards", len(sim.Cards()), cards+1)
 		}
+	})
+}
+
+func TestTheCauseOfACancellationIsNoWordOnTheRequest(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Script(anyRequest, sursatest.NeverAnswer())
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(time.Millisecond, func() { cancel(errors.New("another call: stream error: stream ID 1; REFUSED_STREAM")) })
+		_, err := sim.Client(t).Cards.CreateText(ctx, refunds)
+		equal(t, "result", result(err), unknown)
+		equal(t, "cards", len(sim.Cards()), 1)
 	})
 }

@@ -5,10 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"hash/maphash"
 	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/sursa-go/sursa"
 )
@@ -103,11 +106,16 @@ func (c *census) checkDeletes(maxDeletes int) error {
 // A hasher makes the hash of a record's content, which is a stored format.
 type hasher struct{ buffer []byte }
 
+// extraFormat sees the Extra of a card that is nested in another's, which encoding/json would skip.
+var extraFormat = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, p sursa.TextCardParams) error {
+	return json.MarshalEncode(enc, []any{p.Title, p.BodyMarkdown, p.Extra})
+})))
+
 func (h *hasher) hash(params sursa.TextCardParams) (string, error) {
 	var extra []byte
 	if len(params.Extra) > 0 {
 		var err error
-		if extra, err = json.Marshal(params.Extra); err != nil {
+		if extra, err = json.Marshal(params.Extra, extraFormat); err != nil {
 			return "", fmt.Errorf("sursasync: encoding Extra: %w", err)
 		}
 	}

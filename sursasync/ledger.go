@@ -103,6 +103,9 @@ func (l *Ledger) MarkDone(ctx context.Context, key, id string) error {
 		return errors.New("sursasync: MarkDone needs the id that Sursa has for it")
 	}
 	return l.mark(ctx, key, id, func(e *sursa.LedgerEntry) {
+		if e.State == sursa.LedgerTaken { // so it was not this request that made it
+			e.Request = ""
+		}
 		e.State, e.ID, e.Credential, e.Host = sursa.LedgerDone, id, "", ""
 	})
 }

@@ -117,6 +117,14 @@ func TestMarking(t *testing.T) {
 		mentions(t, ledger.MarkNotDone(ctx, "article:1"), "already has")
 		mentions(t, ledger.MarkDone(ctx, "article:1", "another"), "already has")
 		wantOneCardEach(t, sim.Cards(), 3)
+
+		_, err = sim.Client(t).Cards.CreateText(ctx, article(3), keyOf(4)) // made before there was a ledger, and edited since
+		noError(t, err)
+		_, err = client.Cards.CreateText(ctx, article(4), keyOf(4))
+		mentions(t, err, "MarkDone")
+		noError(t, ledger.MarkDone(ctx, "article:4", "card_4"))
+		_, err = client.Cards.CreateText(ctx, article(4), keyOf(4))
+		mentions(t, err, `the id "card_4"; the write was not applied`)
 	})
 }
 

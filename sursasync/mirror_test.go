@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,6 +120,8 @@ func TestEveryPartOfTheContentCounts(t *testing.T) {
 		m := mirrorOf(sim.Client(t), open(t, place))
 		for i, params := range []sursa.TextCardParams{
 			{Title: "ab"}, {Title: "a", BodyMarkdown: "b"}, {Title: "a", BodyMarkdown: "b", Extra: map[string]any{"x": 1}}, {Title: "a", BodyMarkdown: "b", Extra: map[string]any{"x": 2}},
+			{Title: "a", Extra: map[string]any{"x": sursa.TextCardParams{Extra: map[string]any{"y": 1}}}},
+			{Title: "a", Extra: map[string]any{"x": &sursa.TextCardParams{Extra: map[string]any{"y": 2}}}},
 		} {
 			for range 2 {
 				_, err := m.Run(t.Context(), listOf(nil, sursasync.Record{ExternalID: "a", Params: params}))
@@ -126,6 +129,27 @@ func TestEveryPartOfTheContentCounts(t *testing.T) {
 			}
 			equal(t, "requests", sim.Stats().Requests, i+1)
 		}
+	})
+}
+
+type noContent struct{ http.RoundTripper }
+
+func (n noContent) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := n.RoundTripper.RoundTrip(r)
+	if err == nil {
+		resp.StatusCode, resp.ContentLength, resp.Body, err = http.StatusNoContent, 0, http.NoBody, resp.Body.Close()
+	}
+	return resp, err
+}
+
+func TestAnUpdateWithNoContentKeepsTheCardsID(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t), open(t, place))
+		run(t, m, source{"a": "A", "b": "B"})
+		m.Client = sim.Client(t, sursa.WithHTTPClient(&http.Client{Transport: noContent{sim.Transport()}}))
+		run(t, m, source{"a": "A", "b": "Edited"})
+		run(t, m, source{"a": "A"})
+		wantHeld(t, sim, source{"a": "A"})
 	})
 }
 
@@ -215,7 +239,7 @@ func TestARecordThatFailsIsNotMissing(t *testing.T) {
 		equal(t, "summary", got, summary{NotDone: 3, Unchanged: 1, Deleted: 1})
 		wantHeld(t, sim, source{"a": "A", "b": "B", "c": "C", "theirs": "Theirs"})
 
-		for _, id := range []string{"", strings.Repeat("x", 2001)} {
+		for _, id := range []string{"", "caf\xe9", strings.Repeat("x", 2001)} {
 			_, err = m.Run(t.Context(), source{"c": "C", id: "Which?"}.records())
 			mentions(t, err, "deletes nothing")
 		}

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sursa-go/sursa"
 )
@@ -103,9 +104,9 @@ func (r *run) changed(records iter.Seq2[Record, error], whole *bool) iter.Seq2[t
 			}
 			t := task{Record: record}
 			t.content, t.refusal = hasher.hash(record.Params)
-			if record.ExternalID == "" || len(text(record.ExternalID).stored()) > maxKeyBytes {
+			if record.ExternalID == "" || !utf8.ValidString(record.ExternalID) || len(text(record.ExternalID).stored()) > maxKeyBytes {
 				// It could be any of the records that seem to be missing.
-				identified, t.refusal = false, fmt.Errorf("sursasync: a record's ExternalID is empty or over %d bytes, so this run deletes nothing", maxKeyBytes)
+				identified, t.refusal = false, fmt.Errorf("sursasync: a record's ExternalID is empty, not UTF-8 or over %d bytes, so this run deletes nothing", maxKeyBytes)
 			} else if !r.needsWrite(&t) {
 				continue
 			}

@@ -1,6 +1,7 @@
 package sursasync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (r *run) write(ctx context.Context, t task, row *mirrored) error {
 	case t.content == noContent:
 		row.state = gone
 	default:
-		if row.cardID, row.cardIDUnsure = cardID, false; !overtakable {
+		if row.cardID, row.cardIDUnsure = cmp.Or(cardID, row.cardID), cardID == ""; !overtakable {
 			row.state = matching
 		}
 	}
