@@ -2,144 +2,165 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"runtime"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"time"
-)
 
-const (
-	rounds    = 15
-	roundTime = 120 * time.Millisecond
-)
+	"github.com/google/uuid"
+	"github.com/tmaxmax/go-sse"
 
-// A cost is for one call, in this process alone.
-type cost struct{ micros, allocations, kilobytes float64 }
+	"github.com/sursa-go/sursa"
+)
 
 var lastID atomic.Int64
 
-func processorTime() time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		panic(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
+func newID() string { return strconv.FormatInt(lastID.Add(1), 10) }
 
-func measure(ctx context.Context, call healthyCall, callers, n int) (cost, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	once := func(int) {
-		if err := call(ctx, strconv.FormatInt(lastID.Add(1), 10)); err != nil {
-			fail(err)
-		}
-	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	start := processorTime()
-	if callers > 1 {
-		pool(ctx, callers, n, once)
-	} else {
-		for i := range n {
-			once(i)
-		}
-	}
-	used := processorTime() - start
-	runtime.ReadMemStats(&after)
-	calls := float64(n)
-	return cost{
-		micros:      float64(used) / float64(time.Microsecond) / calls,
-		allocations: float64(after.Mallocs-before.Mallocs) / calls,
-		kilobytes:   float64(after.TotalAlloc-before.TotalAlloc) / 1024 / calls,
-	}, context.Cause(ctx)
-}
-
-// A comparison is one client's medians over the rounds.
-type comparison struct {
-	cost
-	ofFloor float64
-}
-
-// compareCalls runs the clients in turn, round after round, so that a busy
-// moment on the machine falls on all of them.
-func compareCalls(ctx context.Context, c callCase) ([]comparison, error) {
-	s, err := startServer(ctx, serverSpec{HTTP2: c.http2})
-	if err != nil {
-		return nil, err
-	}
-	defer s.stop()
-	calls, err := c.calls(ctx, s)
-	if err != nil {
-		return nil, err
+// compare returns the processor time of each call as a share of the last one's. The
+// calls take turns, round after round, so that a busy moment falls on all of them.
+func compare(callers int, calls ...func()) (shares []string) {
+	const rounds, roundTime = 21, 80 * time.Millisecond
+	cost := func(call func(), n int) float64 {
+		before, _ := usage()
+		pool(callers, n, func(int) { call() })
+		after, _ := usage()
+		return float64(after - before)
 	}
 	n := 4
-	for warmUp := time.Duration(0); warmUp < roundTime*time.Duration(len(calls))*2/3; n *= 2 {
-		start := time.Now()
-		for _, call := range calls {
-			if _, err := measure(ctx, call, c.callers, n); err != nil {
-				return nil, err
-			}
-		}
-		warmUp = time.Since(start)
+	for timed(func() { cost(calls[0], n) }) < roundTime*2/3 {
+		n *= 2
 	}
-
-	costs := make([][rounds]cost, len(calls))
+	ratios := make([][]float64, len(calls)-1)
 	for round := range rounds {
+		costs := make([]float64, len(calls))
 		for turn := range calls {
 			i := (turn + round) % len(calls)
-			if costs[i][round], err = measure(ctx, calls[i], c.callers, n); err != nil {
-				return nil, err
-			}
+			costs[i] = cost(calls[i], n)
+		}
+		for i := range ratios {
+			ratios[i] = append(ratios[i], costs[i]/costs[len(calls)-1])
 		}
 	}
-	results := make([]comparison, len(calls))
-	for i := range calls {
-		var micros, allocations, kilobytes, ofFloor []float64
-		for round, c := range costs[i] {
-			micros, allocations, kilobytes = append(micros, c.micros), append(allocations, c.allocations), append(kilobytes, c.kilobytes)
-			ofFloor = append(ofFloor, c.micros/costs[1][round].micros)
-		}
-		results[i] = comparison{cost{median(micros), median(allocations), median(kilobytes)}, median(ofFloor)}
+	for _, r := range ratios {
+		shares = append(shares, fmt.Sprintf("%.2f", median(r)))
 	}
-	return results, nil
+	return shares
 }
 
-func printCalls(ctx context.Context, c config) error {
-	columns := []string{"Call", "Ours, µs", "Of the floor", "Allocations, ours / floor", "KB allocated, ours / floor", "Target"}
-	withPeers := slices.Clone(columns)
-	for _, peer := range peers {
-		withPeers = append(withPeers, peer.name)
-	}
-	printHead("Processor time of a healthy call. Peers are shown as a share of the floor.", withPeers...)
-	if err := printCases(ctx, c, createCases(c)); err != nil {
-		return err
-	}
-	printHead("Processor time of the other calls.", columns...)
-	return printCases(ctx, c, otherCases(c))
+func sized(text string, size int) content {
+	return content{"Refund policy", cut(text, size-len(`{"title":"Refund policy","body_markdown":""}`))}
 }
 
-func printCases(ctx context.Context, c config, cases []callCase) error {
-	for _, row := range cases {
-		if c.skips(row.name) {
+func printCalls(ctx context.Context) {
+	english, cjk := englishMarkdown(), cjkText()
+	printHead(namesOf("CreateText", contenders[:len(contenders)-1])...)
+	for _, c := range []struct {
+		name    string
+		callers int
+		content content
+	}{
+		{"100 B", 1, sized(english, 100)}, {"100 B, 32 callers", 32, sized(english, 100)}, {"64 KB", 1, sized(english, 64<<10)},
+		{"1 MB", 1, sized(english, large)}, {"64 KB of Chinese and Japanese", 1, sized(cjk, 64<<10)}, {"1 MB of the same", 1, sized(cjk, large)},
+	} {
+		if skips("CreateText, " + c.name) {
 			continue
 		}
-		results, err := compareCalls(ctx, row)
-		if err != nil {
-			return fmt.Errorf("%s: %w", row.name, err)
+		url, stop := startServer(ctx, "quick")
+		var calls []func()
+		for _, client := range contenders {
+			create := client.make(url)
+			calls = append(calls, func() { must(create(ctx, newID(), c.content)) })
 		}
-		us, hand := results[0], results[1]
-		cells := []string{
-			row.name, fmt.Sprintf("%.0f", us.micros), fmt.Sprintf("%.2f", us.ofFloor),
-			fmt.Sprintf("%.0f / %.0f", us.allocations, hand.allocations), fmt.Sprintf("%.0f / %.0f", us.kilobytes, hand.kilobytes),
-			verdict(us.ofFloor <= row.limit, fmt.Sprint(row.limit)),
-		}
-		for _, peer := range results[2:] {
-			cells = append(cells, fmt.Sprintf("%.2f", peer.ofFloor))
-		}
-		printRow(cells...)
+		printRow(append([]string{c.name}, compare(c.callers, calls...)...)...)
+		stop()
 	}
-	return nil
+
+	printHead("Call", "100 B", "64 KB", "64 KB of Chinese and Japanese")
+	rows := make([][]string, 12)
+	for _, c := range []content{sized(english, 100), sized(english, 64<<10), sized(cjk, 64<<10)} {
+		url, stop := startServer(ctx, "quick")
+		for i, p := range pairs(ctx, url, c) {
+			if rows[i] == nil {
+				rows[i] = []string{p.name}
+			}
+			if !skips(p.name) {
+				rows[i] = append(rows[i], compare(1, p.ours, p.byHand)...)
+			}
+		}
+		stop()
+	}
+	for _, row := range slices.DeleteFunc(rows, func(row []string) bool { return len(row) < 2 }) {
+		printRow(row...)
+	}
+}
+
+// A pair is one call through the client and by hand. Both make a random key where one is needed.
+type pair struct {
+	name         string
+	ours, byHand func()
+}
+
+type webhook struct {
+	ID     string   `json:"id,omitempty"`
+	URL    string   `json:"url"`
+	Events []string `json:"events"`
+}
+
+type chatRequest struct {
+	Message   string `json:"message"`
+	Events    int    `json:"events"`
+	RequestID string `json:"request_id,omitempty"`
+}
+
+func pairs(ctx context.Context, url string, c content) []pair {
+	client, hand, key := newClient(url), newByHand(url), uuid.NewString
+	hook := webhook{URL: "https://example.com/hook", Events: slices.Repeat([]string{cut(c.BodyMarkdown, 18)}, len(c.BodyMarkdown)/21)}
+	hookParams := sursa.WebhookParams{URL: hook.URL, Events: hook.Events}
+	cardID, hookID := must(client.Cards.CreateText(ctx, c.params())).ID, must(client.Webhooks.Create(ctx, hookParams)).ID
+	transport := byHand{url, &http.Client{Transport: &sursa.Transport{}}}
+	chat := func(events int) pair {
+		return pair{fmt.Sprintf("Chat.Stream of %d events", events), func() {
+			for _, err := range client.Chat.Stream(ctx, chatRequest{Message: c.BodyMarkdown, Events: events}) {
+				check(err)
+			}
+		}, func() {
+			resp := must(hand.send(ctx, "POST", "/v1/chat", "key", must(json.Marshal(chatRequest{c.BodyMarkdown, events, key()})))) //nolint:bodyclose // just below
+			defer resp.Body.Close()
+			for _, err := range sse.Read(resp.Body, nil) {
+				check(err)
+			}
+		}}
+	}
+	return []pair{
+		{"Cards.Upsert", func() { must(client.Cards.Upsert(ctx, "a", c.params())) },
+			func() { check(hand.do(ctx, "PUT", "/v1/cards-by-external-id/a", "", c, &card{})) }},
+		{"Cards.Get", func() { must(client.Cards.Get(ctx, cardID)) },
+			func() { check(hand.do(ctx, "GET", "/v1/cards/"+cardID, "", nil, &card{})) }},
+		{"Cards.Update", func() {
+			must(client.Cards.Update(ctx, cardID, sursa.CardUpdateParams{Title: &c.Title, BodyMarkdown: &c.BodyMarkdown}))
+		},
+			func() { check(hand.do(ctx, "PATCH", "/v1/cards/"+cardID, key(), c, &card{})) }},
+		{"Cards.CreateText and Delete", func() { check(client.Cards.Delete(ctx, must(client.Cards.CreateText(ctx, c.params())).ID)) },
+			func() { check(hand.do(ctx, "DELETE", "/v1/cards/"+must(hand.create(ctx, key(), c)).ID, "", nil, nil)) }},
+		{"Webhooks.Create and Delete", func() { check(client.Webhooks.Delete(ctx, must(client.Webhooks.Create(ctx, hookParams)).ID)) }, func() {
+			var made webhook
+			check(hand.do(ctx, "POST", "/v1/webhooks", key(), hook, &made))
+			check(hand.do(ctx, "DELETE", "/v1/webhooks/"+made.ID, "", nil, nil))
+		}},
+		{"Webhooks.Get", func() { must(client.Webhooks.Get(ctx, hookID)) },
+			func() { check(hand.do(ctx, "GET", "/v1/webhooks/"+hookID, "", nil, &webhook{})) }},
+		{"Webhooks.Update", func() {
+			must(client.Webhooks.Update(ctx, hookID, sursa.WebhookUpdateParams{URL: &hook.URL, Events: hook.Events}))
+		},
+			func() { check(hand.do(ctx, "PATCH", "/v1/webhooks/"+hookID, key(), hook, &webhook{})) }},
+		{"Catalog.Resolve", func() { must(client.Catalog.Resolve(ctx, c, &struct{ Resolved content }{})) },
+			func() { check(hand.do(ctx, "POST", "/v1/catalog/resolve", key(), c, &struct{ Resolved content }{})) }},
+		{"Do", func() { must(client.Do(ctx, "POST", cardsPath, c, &card{})) }, func() { must(hand.create(ctx, key(), c)) }},
+		{"Transport", func() { must(transport.create(ctx, key(), c)) }, func() { must(hand.create(ctx, key(), c)) }},
+		chat(20), chat(10_000),
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,36 +41,25 @@ func keyFor(id string) string { return "bench:" + id }
 
 type contender struct {
 	name string
-	make func(*server) creator
+	make func(url string) creator
 }
 
 // Only logging is turned off in the stock peers.
 var (
-	ours       = contender{"sursa", newOurs}
-	stockPeers = []contender{{"stripe-go", newStripe}, {"openai-go", newOpenAI}, {"go-retryablehttp", newRetryableHTTP}}
-	tuned      = contender{"failsafe-go, tuned", newFailsafe}
-	floor      = contender{"net/http", newFloor}
-	contenders = append(append([]contender{ours}, stockPeers...), tuned, floor)
+	ours, floor = contender{"sursa", newOurs}, contender{"net/http", newFloor}
+	stockPeers  = []contender{{"stripe-go", newStripe}, {"openai-go", newOpenAI}, {"go-retryablehttp", newRetryableHTTP}}
+	contenders  = slices.Concat([]contender{ours}, stockPeers, []contender{{"failsafe-go, tuned", newFailsafe}, floor})
 )
 
-func newClient(s *server, opts ...sursa.Option) *sursa.Client {
-	if s.tls != nil {
-		base := sursa.NewBaseTransport()
-		base.TLSClientConfig = s.tls.Clone()
-		opts = append(opts, sursa.WithHTTPClient(&http.Client{Transport: base}))
-	}
-	client, err := sursa.NewClient(append(opts, sursa.WithBaseURL(s.url), sursa.WithAPIKey(sursatest.APIKey))...)
-	if err != nil {
-		panic(err) // the settings are the benchmark's own
-	}
-	return client
+func newClient(url string, opts ...sursa.Option) *sursa.Client {
+	return must(sursa.NewClient(append(opts, sursa.WithBaseURL(url), sursa.WithAPIKey(sursatest.APIKey))...))
 }
 
 func (c content) params() sursa.TextCardParams {
 	return sursa.TextCardParams{Title: c.Title, BodyMarkdown: c.BodyMarkdown}
 }
 
-func newOurs(s *server) creator { return creatorOf(newClient(s)) }
+func newOurs(url string) creator { return creatorOf(newClient(url)) }
 
 func creatorOf(client *sursa.Client) creator {
 	return func(ctx context.Context, id string, c content) (card, error) {
@@ -81,16 +71,16 @@ func creatorOf(client *sursa.Client) creator {
 	}
 }
 
-func newFloor(s *server) creator { return newByHand(s).create }
+func newFloor(url string) creator { return newByHand(url).create }
 
 func (h byHand) create(ctx context.Context, id string, c content) (made card, err error) {
 	err = h.do(ctx, http.MethodPost, cardsPath, keyFor(id), c, &made)
 	return made, err
 }
 
-func newStripe(s *server) creator {
+func newStripe(url string) creator {
 	backend := stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
-		URL: &s.url, LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},
+		URL: &url, LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},
 	})
 	return func(ctx context.Context, id string, c content) (card, error) {
 		body, err := json.Marshal(c)
@@ -107,25 +97,25 @@ func newStripe(s *server) creator {
 	}
 }
 
-func newOpenAI(s *server) creator {
-	client := openai.NewClient(option.WithBaseURL(s.url), option.WithAPIKey(sursatest.APIKey))
+func newOpenAI(url string) creator {
+	client := openai.NewClient(option.WithBaseURL(url), option.WithAPIKey(sursatest.APIKey))
 	return func(ctx context.Context, id string, c content) (made card, err error) {
 		err = client.Post(ctx, cardsPath, c, &made, option.WithHeader("Idempotency-Key", keyFor(id)))
 		return made, err
 	}
 }
 
-func newRetryableHTTP(s *server) creator {
+func newRetryableHTTP(url string) creator {
 	client := retryablehttp.NewClient()
 	client.Logger = nil
-	return byHand{s.url, client.StandardClient()}.create
+	return byHand{url, client.StandardClient()}.create
 }
 
 // newFailsafe is what a careful user could build for this contract: it retries
 // 409s and cut bodies, obeys Retry-After, backs off from 50 ms and hedges at 250 ms.
 //
 //nolint:bodyclose // it takes the builders' type arguments for responses
-func newFailsafe(s *server) creator {
+func newFailsafe(url string) creator {
 	retry := retrypolicy.NewBuilder[*http.Response]().
 		HandleIf(func(resp *http.Response, err error) bool {
 			return err != nil || resp.StatusCode >= 500 || resp.StatusCode == 429 || resp.StatusCode == 409
@@ -142,7 +132,7 @@ func newFailsafe(s *server) creator {
 		}).Build()
 	hedge := hedgepolicy.NewBuilderWithDelay[*http.Response](250 * time.Millisecond).WithMaxHedges(3).
 		CancelIf(func(resp *http.Response, err error) bool { return err != nil || resp.StatusCode != 409 }).Build()
-	executor, h := failsafe.With(retry, hedge), newByHand(s)
+	executor, h := failsafe.With(retry, hedge), newByHand(url)
 
 	return func(ctx context.Context, id string, c content) (made card, err error) {
 		body, err := json.Marshal(c)

@@ -8,8 +8,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/tmaxmax/go-sse"
-
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -19,10 +17,8 @@ type byHand struct {
 	client *http.Client
 }
 
-func newByHand(s *server) byHand { return byHand{s.url, &http.Client{Transport: pooledTransport(s)}} }
-
-func pooledTransport(s *server) *http.Transport {
-	return &http.Transport{MaxIdleConnsPerHost: 100, TLSClientConfig: s.tls.Clone(), ForceAttemptHTTP2: true}
+func newByHand(url string) byHand {
+	return byHand{url, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 100}}}
 }
 
 func (h byHand) send(ctx context.Context, method, path, key string, body []byte) (*http.Response, error) {
@@ -66,23 +62,4 @@ func decodeAnswer(resp *http.Response, out any) error {
 		return nil
 	}
 	return json.Unmarshal(body, out)
-}
-
-func (h byHand) chat(ctx context.Context, request chatRequest) (events int, err error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return 0, err
-	}
-	resp, err := h.send(ctx, http.MethodPost, "/v1/chat", request.RequestID, body)
-	if err != nil {
-		return 0, err
-	}
-	defer resp.Body.Close()
-	for _, err := range sse.Read(resp.Body, nil) {
-		if err != nil {
-			return events, err
-		}
-		events++
-	}
-	return events, nil
 }

@@ -3,13 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,98 +19,45 @@ import (
 // time or memory is measured.
 const childVariable = "SURSA_BENCH_SERVER"
 
-type serverSpec struct {
-	HTTP2     bool
-	FaultSeed uint64 // 0 is a healthy server
-}
-
-type server struct {
-	url  string
-	tls  *tls.Config
-	stop func()
-}
-
-func startServer(ctx context.Context, spec serverSpec) (*server, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := json.Marshal(spec)
-	if err != nil {
-		return nil, err
-	}
-	child := exec.CommandContext(ctx, self)
-	child.Env, child.Stderr = append(os.Environ(), childVariable+"="+string(encoded)), os.Stderr
-	stdin, err := child.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	stdout, err := child.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := child.Start(); err != nil {
-		return nil, err
-	}
-	url, err := bufio.NewReader(stdout).ReadString('\n')
-	s := &server{url: strings.TrimSpace(url), stop: func() { _, _ = stdin.Close(), child.Wait() }}
-	if err == nil && spec.HTTP2 {
-		var twin *sursatest.Server // every simulator has the same certificate
-		if twin, err = sursatest.Start(sursatest.WithHTTP2()); err == nil {
-			s.tls = twin.Transport().TLSClientConfig
-			twin.Close()
-		}
-	}
-	if err != nil {
-		s.stop()
-		return nil, err
-	}
-	return s, nil
+// startServer takes "quick", "steady" (20 ms for every request) or "faulty".
+func startServer(ctx context.Context, kind string) (url string, stop func()) {
+	child := exec.CommandContext(ctx, must(os.Executable()))
+	child.Env, child.Stderr = append(os.Environ(), childVariable+"="+kind), os.Stderr
+	stdin, stdout := must(child.StdinPipe()), must(child.StdoutPipe())
+	check(child.Start())
+	return strings.TrimSpace(must(bufio.NewReader(stdout).ReadString('\n'))), func() { _, _ = stdin.Close(), child.Wait() }
 }
 
 // serveIfChild serves until the parent closes standard input or dies.
 func serveIfChild() {
-	var spec serverSpec
-	if json.Unmarshal([]byte(os.Getenv(childVariable)), &spec) != nil {
+	if os.Getenv(childVariable) == "" {
 		return
 	}
-	opts := []sursatest.Option{sursatest.OnLoopback(), sursatest.WithoutRequestLog(), sursatest.WithChat(chatEvents)}
-	if spec.HTTP2 {
-		opts = append(opts, sursatest.WithHTTP2())
-	}
-	sim, err := sursatest.Start(opts...)
-	if err != nil {
-		log.Fatal(err)
-	}
-	if spec.FaultSeed != 0 {
-		sim.Randomly(sursatest.Match{}, spec.FaultSeed,
-			sursatest.Rate{Share: 0.04, Fault: sursatest.DropBeforeCommit()},
-			sursatest.Rate{Share: 0.04, Fault: sursatest.DropAfterCommit()},
-			sursatest.Rate{Share: 0.04, Fault: sursatest.CutBody()},
-			sursatest.Rate{Share: 0.03, Fault: sursatest.Status(503)},
-			sursatest.Rate{Share: 0.02, Fault: sursatest.Status(429)},
-			sursatest.Rate{Share: 0.01, Fault: sursatest.FailOperation(500)},
-			sursatest.Rate{Share: 0.01, Fault: sursatest.NeverAnswer()},
-			sursatest.Rate{Share: 0.005, Fault: sursatest.Delay(300 * time.Millisecond)},
-			sursatest.Rate{Share: 0.005, Fault: sursatest.GatewayTimeout(100 * time.Millisecond)})
+	sim := must(sursatest.Start(sursatest.OnLoopback(), sursatest.WithoutRequestLog(), sursatest.WithChat(func(body []byte) []sursatest.ChatEvent {
+		var request chatRequest
+		check(json.Unmarshal(body, &request))
+		return slices.Repeat([]sursatest.ChatEvent{{Type: "delta", Data: `{"text":"refund"}`}}, request.Events)
+	})))
+	switch os.Getenv(childVariable) {
+	case "steady":
+		sim.Always(everything, sursatest.Delay(operationTime))
+	case "faulty":
+		sim.Randomly(everything, 1, rate(0.04, sursatest.DropBeforeCommit()), rate(0.04, sursatest.DropAfterCommit()), rate(0.04, sursatest.CutBody()),
+			rate(0.03, sursatest.Status(503)), rate(0.02, sursatest.Status(429)), rate(0.01, sursatest.FailOperation(500)), rate(0.01, sursatest.NeverAnswer()),
+			rate(0.005, sursatest.Delay(300*time.Millisecond)), rate(0.005, sursatest.GatewayTimeout(100*time.Millisecond)))
 	}
 	fmt.Println(sim.URL)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(0)
 }
 
-type chatRequest struct {
-	Message   string `json:"message"`
-	Events    int    `json:"events"`
-	RequestID string `json:"request_id,omitempty"`
+var everything = sursatest.Match{}
+
+func rate(share float64, fault sursatest.Fault) sursatest.Rate {
+	return sursatest.Rate{Share: share, Fault: fault}
 }
 
-func chatEvents(body []byte) []sursatest.ChatEvent {
-	var request chatRequest
-	_ = json.Unmarshal(body, &request) // the simulator has checked it
-	events := make([]sursatest.ChatEvent, request.Events)
-	for i := range events {
-		events[i] = sursatest.ChatEvent{Type: "delta", Data: fmt.Sprintf(`{"index":%d,"text":%q}`, i, words[i%len(words)])}
-	}
-	return events
+func statsOf(ctx context.Context, url string) (stats sursatest.Stats) {
+	check(newByHand(url).do(ctx, "GET", "/_sim/stats", "", nil, &stats))
+	return stats
 }

@@ -3,14 +3,11 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 )
 
-const (
-	small  = 100
-	medium = 64 << 10
-	large  = 1 << 20
-)
+const large = 1 << 20
 
 var words = strings.Fields(`the a to of and in your you can is for with when if each this that from on or be will are it not
 	refund order invoice account customer payment card settings team report address delivery plan receipt request
@@ -18,8 +15,11 @@ var words = strings.Fields(`the a to of and in your you can is for with when if 
 	don’t it's "Save" **Settings** _optional_ café & [guide](https://example.com/help?page=2) <br>`)
 
 // englishMarkdown is a megabyte of headings, paragraphs, lists and code.
-func englishMarkdown(seed uint64) string {
-	random := rand.New(rand.NewPCG(seed, 1))
+func englishMarkdown() string {
+	if *textFile != "" {
+		return string(must(os.ReadFile(*textFile)))
+	}
+	random := rand.New(rand.NewPCG(1, 1))
 	zipf := rand.NewZipf(random, 1.1, 4, uint64(len(words)-1))
 	phrase := func(n int) string {
 		picked := make([]string, n+random.IntN(n))
@@ -39,8 +39,8 @@ func englishMarkdown(seed uint64) string {
 }
 
 // cjkText is a megabyte of ideographs and kana in paragraphs.
-func cjkText(seed uint64) string {
-	random := rand.New(rand.NewPCG(seed, 2))
+func cjkText() string {
+	random := rand.New(rand.NewPCG(1, 2))
 	var text strings.Builder
 	for text.Len() < large {
 		for range 40 + random.IntN(80) {

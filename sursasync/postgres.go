@@ -65,6 +65,13 @@ func (p postgres) query(ctx context.Context, statement string, args []any) (*sql
 	return p.db.QueryContext(ctx, numbered.String(), args...)
 }
 
+// rowsByKey leaves the planner no choice. Given IN, it reads the whole of an
+// account that its statistics have not met yet, for every lookup.
+func (postgres) rowsByKey(table string, n int) string {
+	return "CAST(? AS TEXT) AS owner, unnest(ARRAY[" + list("CAST(? AS TEXT)", n) + "]) AS wanted, " +
+		"LATERAL (SELECT * FROM " + table + " WHERE account = owner AND key = wanted LIMIT 1) AS found"
+}
+
 // lock holds a transaction open, with a lock that ends when that does. The server
 // ends it when the process dies, or after a minute of silence if its machine does.
 func (p postgres) lock(ctx context.Context, name string, lost func(error)) (unlock func(), err error) {

@@ -177,6 +177,10 @@ func (s *sqlite) prepare(ctx context.Context, statement string) (prepared *sql.S
 	return prepared, err
 }
 
+func (*sqlite) rowsByKey(table string, n int) string {
+	return table + " WHERE account = ? AND key IN (" + list("?", n) + ")"
+}
+
 func (s *sqlite) lock(_ context.Context, name string, _ func(error)) (unlock func(), err error) {
 	file := flock.New(fmt.Sprintf("%s-lock-%.8x", s.path, sha256.Sum256([]byte(name))))
 	if locked, err := file.TryLock(); err != nil {

@@ -23,6 +23,8 @@ type store struct {
 type database interface {
 	// query runs a statement whose parameters are written "?".
 	query(ctx context.Context, statement string, args []any) (*sql.Rows, error)
+	// rowsByKey is what follows FROM to find the rows of an account and n keys, which are its parameters.
+	rowsByKey(table string, n int) string
 	// lock returns ErrBusy if another holds name. Death releases it. lost is
 	// called if it is lost before that.
 	lock(ctx context.Context, name string, lost func(error)) (unlock func(), err error)

@@ -102,7 +102,7 @@ func (t *accountTable[Value]) loadAll(ctx context.Context, keys []string) ([]Val
 	for i, key := range keys {
 		args[i] = text(key).stored()
 	}
-	found, err := t.selectWhere(ctx, "AND key IN ("+list("?", len(keys))+")", args)
+	found, err := t.selectFrom(ctx, t.store.rowsByKey(t.name, len(keys)), args)
 	values := make([]Value, len(keys))
 	for _, row := range found {
 		for i, key := range keys {
@@ -114,10 +114,11 @@ func (t *accountTable[Value]) loadAll(ctx context.Context, keys []string) ([]Val
 	return values, err
 }
 
-func (t *accountTable[Value]) selectWhere(ctx context.Context, condition string, args []any) (found []row[Value], err error) {
+// selectFrom gives the account as the first parameter.
+func (t *accountTable[Value]) selectFrom(ctx context.Context, source string, args []any) (found []row[Value], err error) {
 	var next row[Value]
 	into := append([]any{(*text)(&next.key)}, t.fields(&next.value)...)
-	err = t.store.run(ctx, "SELECT key, "+t.columns+" FROM "+t.name+" WHERE account = ? "+condition, append([]any{t.account}, args...),
+	err = t.store.run(ctx, "SELECT key, "+t.columns+" FROM "+source, append([]any{t.account}, args...),
 		func(rows *sql.Rows) error {
 			err := rows.Scan(into...)
 			found = append(found, next)
@@ -131,7 +132,7 @@ func (t *accountTable[Value]) selectWhere(ctx context.Context, condition string,
 func (t *accountTable[Value]) scan(ctx context.Context, from, condition string, args ...any) iter.Seq2[row[Value], error] {
 	return func(yield func(row[Value], error) bool) {
 		for bound, key := "AND key >= ? ", from; ; {
-			page, err := t.selectWhere(ctx, bound+condition+" ORDER BY key LIMIT ?", slices.Concat([]any{text(key)}, args, []any{pageRows}))
+			page, err := t.selectFrom(ctx, t.name+" WHERE account = ? "+bound+condition+" ORDER BY key LIMIT ?", slices.Concat([]any{text(key)}, args, []any{pageRows}))
 			if err != nil {
 				yield(row[Value]{}, err)
 				return
