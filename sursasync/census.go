@@ -42,7 +42,7 @@ const (
 )
 
 func rowsOf(ctx context.Context, l *Ledger, mirror string) iter.Seq2[row[mirrored], error] {
-	return l.records.scan(ctx, "", "AND mirror = ? AND state <> ?", text(mirror), string(gone))
+	return l.records.scan(ctx, "", "mirror = ? AND state <> ?", text(mirror), string(gone))
 }
 
 func takeCensus(ctx context.Context, l *Ledger, mirror string) (census, error) {

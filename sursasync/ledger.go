@@ -63,10 +63,10 @@ func (l *Ledger) Adopt(ctx context.Context, client *sursa.Client) error {
 // IsEmpty reports whether the account has nothing in it. If a job that has run
 // before finds it so, its ledger has been lost.
 func (l *Ledger) IsEmpty(ctx context.Context) (bool, error) {
-	for _, err := range l.keys.scan(ctx, "", "") {
+	for _, err := range l.keys.scan(ctx, "", "TRUE") {
 		return false, err
 	}
-	for _, err := range l.records.scan(ctx, "", "") {
+	for _, err := range l.records.scan(ctx, "", "TRUE") {
 		return false, err
 	}
 	return true, nil
@@ -89,7 +89,7 @@ const firstCallersKey = "!"
 // [Ledger.MarkDone] or [Ledger.MarkNotDone], which the loop's body may do.
 func (l *Ledger) Unknown(ctx context.Context) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for row, err := range l.keys.scan(ctx, firstCallersKey, "AND state = ?", string(sursa.LedgerSent)) {
+		for row, err := range l.keys.scan(ctx, firstCallersKey, "state = ?", string(sursa.LedgerSent)) {
 			if !yield(Entry{row.key, row.value.Operation, row.value.FirstAttemptAt}, err) {
 				return
 			}
@@ -148,6 +148,6 @@ func newVersion() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 // only what no job will send again. Unknown writes, mirrors and the webhooks of
 // Ensure are kept.
 func (l *Ledger) Prune(ctx context.Context, before time.Time) (int, error) {
-	return l.keys.deleteWhere(ctx, firstCallersKey, "AND state IN (?, ?) AND first_attempt_at < ? AND key NOT LIKE 'sursa-go:webhook:%'",
+	return l.keys.deleteWhere(ctx, firstCallersKey, "state IN (?, ?) AND first_attempt_at < ? AND key NOT LIKE 'sursa-go:webhook:%'",
 		string(sursa.LedgerDone), string(sursa.LedgerNotDone), before.UnixMicro())
 }

@@ -64,7 +64,7 @@ func (r *run) mirror(records iter.Seq2[Record, error]) {
 		r.removeMissing()
 	}
 	if r.joined.Load() && r.ctx.Err() == nil { // the API key may have been replaced since the first write
-		_, err := r.Ledger.records.deleteWhere(r.ctx, "", "AND state = ? AND mirror = ?", string(gone), text(r.Name))
+		_, err := r.Ledger.records.deleteWhere(r.ctx, "", "state = ? AND mirror = ?", string(gone), text(r.Name))
 		if err = errors.Join(err, r.join(r.ctx)); err != nil {
 			r.abort(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -32,6 +33,13 @@ type row[Value any] struct {
 }
 
 const pageRows = 2000
+
+// onePage ends a query for the next rows that meet a condition. It hides both from
+// PostgreSQL's planner, which then follows the index. Seeing them, and with no
+// statistics yet, it sorts all the remaining rows for every page.
+func onePage(condition string) string {
+	return " AND CASE WHEN " + condition + " THEN TRUE END ORDER BY key LIMIT (SELECT " + strconv.Itoa(pageRows) + ")"
+}
 
 func newTable[Value any](s *store, name, columns string, fields func(*Value) []any) *table[Value] {
 	t := &table[Value]{store: s, name: name, columns: columns, fields: fields}
@@ -131,8 +139,8 @@ func (t *accountTable[Value]) selectFrom(ctx context.Context, source string, arg
 // reads a page at a time, so the loop's body holds no connection or lock.
 func (t *accountTable[Value]) scan(ctx context.Context, from, condition string, args ...any) iter.Seq2[row[Value], error] {
 	return func(yield func(row[Value], error) bool) {
-		for bound, key := "AND key >= ? ", from; ; {
-			page, err := t.selectFrom(ctx, t.name+" WHERE account = ? "+bound+condition+" ORDER BY key LIMIT ?", slices.Concat([]any{text(key)}, args, []any{pageRows}))
+		for bound, key := "AND key >= ?", from; ; {
+			page, err := t.selectFrom(ctx, t.name+" WHERE account = ? "+bound+onePage(condition), append([]any{text(key)}, args...))
 			if err != nil {
 				yield(row[Value]{}, err)
 				return
@@ -145,7 +153,7 @@ func (t *accountTable[Value]) scan(ctx context.Context, from, condition string, 
 			if len(page) < pageRows {
 				return
 			}
-			bound, key = "AND key > ? ", page[len(page)-1].key
+			bound, key = "AND key > ?", page[len(page)-1].key
 		}
 	}
 }
@@ -154,9 +162,9 @@ func (t *accountTable[Value]) scan(ctx context.Context, from, condition string, 
 func (t *accountTable[Value]) deleteWhere(ctx context.Context, from, condition string, args ...any) (total int, err error) {
 	for {
 		deleted, last := 0, from
-		err := t.store.run(ctx, "DELETE FROM "+t.name+" WHERE account = ? "+condition+" AND key IN (SELECT key FROM "+t.name+
-			" WHERE account = ? AND key >= ? "+condition+" ORDER BY key LIMIT ?) RETURNING key",
-			slices.Concat([]any{t.account}, args, []any{t.account, from}, args, []any{pageRows}),
+		err := t.store.run(ctx, "DELETE FROM "+t.name+" WHERE account = ? AND "+condition+" AND key IN (SELECT key FROM "+t.name+
+			" WHERE account = ? AND key >= ?"+onePage(condition)+") RETURNING key",
+			slices.Concat([]any{t.account}, args, []any{t.account, from}, args),
 			func(rows *sql.Rows) error {
 				var key string // as it is stored
 				err := rows.Scan(&key)
