@@ -46,7 +46,7 @@ type Response struct {
 	Recalled bool `json:",omitzero"`
 	// LateUntil is set if Sursa never answered one of the attempts at this PUT or
 	// DELETE, or the outcome of this PATCH is unknown. That attempt may arrive
-	// until then. This client holds other writes to the card or webhook back
+	// until then. This client makes other writes to the card or webhook wait
 	// meanwhile, but another process would not know to.
 	LateUntil time.Time `json:",omitzero"`
 	// Header and Body never marshal, since they can hold secrets.

@@ -3,15 +3,15 @@
 //
 // # Create a card
 //
-//	client, err := sursa.NewClient() // reads SURSA_API_KEY
+//	client, err := sursa.NewClient(sursa.WithLedger(ledger)) // reads SURSA_API_KEY
 //	card, err := client.Cards.CreateText(ctx,
 //		sursa.TextCardParams{Title: "Refund policy", BodyMarkdown: "…"},
-//		sursa.WithDerivedKey("import-2026-10-24", "record", id))
+//		sursa.WithDerivedKey("article", id))
 //
-// Sursa remembers a key for 24 hours, and only for the API key that sent it.
-// That covers one run of a job with its restarts. Put the run's own date in the
-// key: today's would change at midnight. For records that are synced again and again, use
-// [CardsService.Upsert], which is safe on any day.
+// Sursa does the work once for each key, but remembers a key for only 24 hours,
+// and only for the API key that sent it. A ledger, from package sursasync,
+// remembers it for good. For records that change, use [CardsService.Upsert] or a
+// mirror from that package.
 //
 // # Tell the outcomes apart
 //
@@ -19,9 +19,9 @@
 //
 //   - Done: there is no error.
 //   - Not done: the error does not match [ErrOutcomeUnknown].
-//   - Unknown: it does. The same call with [WithTicket] and the error's
-//     [Error.Ticket] finds out, and holds the request back once a repeat
-//     is no longer safe.
+//   - Unknown: it does. The same call finds out, if it has a key in a ledger,
+//     or [WithTicket] and the error's [Error.Ticket]. Once a repeat is no
+//     longer safe, the client refuses to send it.
 //
 // # Run a job, and test it
 //
