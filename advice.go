@@ -62,11 +62,12 @@ func adviseAfterUnknown(res *result) string {
 		return "Sursa did not replay its rejection, so " + look
 	}
 	repeat := "repeat the call with this error's Ticket"
-	if res.reason == reasonLedgerFailed {
+	switch key := res.request.key; {
+	case res.reason == reasonLedgerFailed:
 		repeat = "repeat the call when the ledger works"
-	} else if res.request.key.ledgerName != "" {
+	case key.ledgerName != "":
 		repeat = "repeat the call within 24 hours"
-	} else if res.request.key.undated {
+	case key.undated:
 		repeat = "run it again with the same key and API key within 24 hours of the key's first send (a key that is in a ledger from the start has no such limit)"
 	}
 	if !res.retryable() {

@@ -169,12 +169,11 @@ func (c *Client) recall(ctx context.Context, r *request, entry LedgerEntry) resu
 }
 
 func usedForAnother(r *request, entry LedgerEntry) result {
-	res := unsent(r, reasonMismatch, fmt.Errorf("%w, which the ledger has no verdict on", ErrIdempotencyMismatch))
-	if entry.State == LedgerTaken {
-		res.cause = fmt.Errorf("%w, which the ledger never saw", ErrIdempotencyMismatch)
-	} else if entry.State == LedgerSent {
-		res.reason = reasonStillOpen
-	} else {
+	res := unsent(r, reasonMismatch, fmt.Errorf("%w, which the ledger never saw", ErrIdempotencyMismatch))
+	switch entry.State {
+	case LedgerSent:
+		res.reason, res.cause = reasonStillOpen, fmt.Errorf("%w, whose outcome the ledger does not have", ErrIdempotencyMismatch)
+	case LedgerDone:
 		res.reason, res.recordedID = reasonAlreadyUsed, entry.ID
 		res.cause = fmt.Errorf("%w, which is done and has the id %q", ErrIdempotencyMismatch, entry.ID)
 	}

@@ -124,7 +124,7 @@ func (s *settings) applyTo(c *Client) (err error) {
 	case nil:
 		c.loop.base = defaultTransport{}
 	case *Transport:
-		c.loop.base, c.loop.observers, transportPolicy = t.base(), append(s.observers, t.Observer), t.Policy
+		c.loop.base, c.loop.observers, transportPolicy = t.base(), append(c.loop.observers, t.Observer), t.Policy
 	}
 	for _, p := range append([]RetryPolicy{transportPolicy, {AttemptTimeout: max(hc.Timeout, 0)}}, s.policies...) {
 		if err := p.check(); err != nil {

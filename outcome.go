@@ -181,10 +181,10 @@ func afterSending(e endpoint, before knowledge, a *answer) knowledge {
 
 // withoutAnswer is the verdict on a call that ends for a reason on our own side.
 func withoutAnswer(known knowledge, why reason) verdict {
-	switch {
-	case why == reasonKeyUnsafe:
+	switch why {
+	case reasonKeyUnsafe:
 		return verdict{why, max(known, perhapsByEarlierCall), stop}
-	case why == reasonInvalid, why == reasonNotAdopted, why == reasonMismatch:
+	case reasonInvalid, reasonNotAdopted, reasonMismatch:
 		return verdict{why, known, stop}
 	}
 	return verdict{why, known, giveUp}

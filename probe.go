@@ -59,7 +59,9 @@ func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
 		probes.answers, probes.notBefore = p.probe(f, n, load, started)
 	})
 	first := f.transmit(n)
-	p.learn(first, load)
+	if p.learn(first, load); n == 1 {
+		p.repay(1)
+	}
 	if timer.Stop() {
 		return first, nil
 	}
@@ -67,6 +69,7 @@ func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
 	f.cancel(context.Canceled)
 	probes.Wait()
 	if !settles(first) && len(probes.answers) > 0 && settles(probes.answers[0]) {
+		p.repay(callsPerProbe) // it took the place of a retry, so it added no load
 		return probes.answers[0], append(probes.answers[1:], f.setAside(first))
 	}
 	first.retryAfter = max(first.retryAfter, time.Until(probes.notBefore))
@@ -159,9 +162,6 @@ func (p *prober) learn(a *answer, load int64) {
 	capped := min(a.took, p.stall(load))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a.number == 1 {
-		p.debt = max(p.debt-1, 0)
-	}
 	switch load = max(load, instantBytes); {
 	case a.err != nil || a.status()/100 != 2:
 	case p.typical == 0:
@@ -170,6 +170,12 @@ func (p *prober) learn(a *answer, load int64) {
 		p.typical += (capped - p.typical) / 16
 		p.typicalBytes += (load - p.typicalBytes) / 16
 	}
+}
+
+func (p *prober) repay(calls int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.debt = max(p.debt-calls, 0)
 }
 
 func (p *prober) spend() bool {

@@ -316,3 +316,14 @@ func TestWhatObserversHearOfProbesThatLose(t *testing.T) {
 		})
 	}
 }
+
+func TestAProbeThatBringsTheAnswerCostsNoBudget(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, start := warmClient(t, sim), time.Now()
+		for range 30 {
+			sim.Script(anyRequest, sursatest.NeverAnswer(), sursatest.Fault{})
+			mustCreate(t, client, "a")
+		}
+		equal(t, "time", time.Since(start), 3*time.Second)
+	})
+}

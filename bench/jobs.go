@@ -63,7 +63,10 @@ func (r jobResult) String() string {
 
 func numbers(n int) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		for i := 0; i < n && yield(i, nil); i++ {
+		for i := range n {
+			if !yield(i, nil) {
+				return
+			}
 		}
 	}
 }

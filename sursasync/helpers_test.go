@@ -97,7 +97,10 @@ func dump(t *testing.T, place string) string {
 
 func upTo(n int) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		for i := 0; i < n && yield(i, nil); i++ {
+		for i := range n {
+			if !yield(i, nil) {
+				return
+			}
 		}
 	}
 }

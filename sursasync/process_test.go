@@ -101,7 +101,8 @@ func (c child) run(t *testing.T) error {
 // killWhen sends SIGKILL once the simulator's cards meet a condition, which must be before the job ends.
 func (c child) killWhen(t *testing.T, sim *sursatest.Server, now func(cards int) bool) {
 	process, ended := c.start(t)
-	for poll := time.Tick(200 * time.Microsecond); !now(sim.Stats().Cards) && len(ended) == 0; <-poll {
+	for poll := time.Tick(200 * time.Microsecond); !now(sim.Stats().Cards) && len(ended) == 0; {
+		<-poll
 	}
 	_ = process.Kill()
 	mentions(t, <-ended, "killed")
@@ -261,7 +262,8 @@ func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 
 	place := "postgres://anyone@" + free.Addr().String() + server.Path + "?sslmode=disable&default_query_exec_mode=exec"
 	db := direct(t, place)
-	for poll, deadline := time.Tick(10*time.Millisecond), time.Now().Add(10*time.Second); db.PingContext(t.Context()) != nil && time.Now().Before(deadline); <-poll {
+	for poll, deadline := time.Tick(10*time.Millisecond), time.Now().Add(10*time.Second); db.PingContext(t.Context()) != nil && time.Now().Before(deadline); {
+		<-poll
 	}
 	killMirror(t, place)
 }

@@ -141,7 +141,10 @@ func runJob(ctx context.Context, job string, client *sursa.Client, ledger *sursa
 	mirror := mirrorOf(client, ledger)
 	mirror.MaxDeletes = 1e6
 	_, err = mirror.Run(ctx, func(yield func(sursasync.Record, error) bool) {
-		for i := 0; i < records && yield(sursasync.Record{ExternalID: strconv.Itoa(i), Params: article(i)}, nil); i++ {
+		for i := range records {
+			if !yield(sursasync.Record{ExternalID: strconv.Itoa(i), Params: article(i)}, nil) {
+				return
+			}
 		}
 	})
 	return err

@@ -91,7 +91,8 @@ func TestAnInterruptEndsAJobThatReadsAnIdlePipe(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {
 		defer interrupt()
-		for poll := time.Tick(time.Millisecond); sim.Stats().Cards < 3 && ctx.Err() == nil; <-poll {
+		for poll := time.Tick(time.Millisecond); sim.Stats().Cards < 3 && ctx.Err() == nil; {
+			<-poll
 		}
 	}()
 	var out bytes.Buffer
