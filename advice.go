@@ -1,6 +1,9 @@
 package sursa
 
-import "strconv"
+import (
+	"net/http"
+	"strconv"
+)
 
 // advise says whether a failed write took effect, and what to do next. A test
 // follows each piece of advice and counts the cards.
@@ -23,6 +26,8 @@ func advise(res *result) string {
 
 func adviseAfterNotDone(res *result) string {
 	switch r := res.request; {
+	case r.method == http.MethodPatch && (res.reason == reasonAlreadyUsed || res.reason == reasonStillOpen || res.reason == reasonMismatch):
+		return "give each update a key of its own, or none"
 	case res.reason == reasonAlreadyUsed:
 		return "to edit what the earlier request made, call Update with that id; a new key or Upsert would make a duplicate"
 	case res.reason == reasonStillOpen:
@@ -31,7 +36,7 @@ func adviseAfterNotDone(res *result) string {
 		return "look in Sursa for what the earlier request made, and " + marking(r) + "; edit what it made with Update"
 	case res.reason == reasonMismatch:
 		return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, " +
-			"and then call Update; a new key or Upsert would make a duplicate"
+			"and then call Update; a new key or Upsert would make a duplicate, unless that request turns out to have been rejected"
 	case res.retryable() && r.keyed() && r.key.ledgerName == "":
 		return "repeat the call with this error's Ticket or the same key"
 	case res.retryable():
@@ -72,6 +77,9 @@ func adviseAfterUnknown(res *result) string {
 	}
 	if !res.retryable() {
 		repeat = "fix the cause, then " + repeat
+	}
+	if res.reason == reasonUnauthorized {
+		repeat += "; if this API key cannot be made to work, do not try another, but " + look
 	}
 	if res.request.mayStoreNothing() {
 		return look + "; only if this endpoint stores its answers, " + repeat

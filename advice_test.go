@@ -84,9 +84,9 @@ func TestAdviceAfterA429ThatHidesAProxysResend(t *testing.T) {
 
 func TestAdviceAfterAnUnknownOutcome(t *testing.T) {
 	for advice, script := range map[string]faults{
-		"taken effect; repeat the call with this error's Ticket":                     {sursatest.CutBody(), sursatest.Status(503)},
-		"taken effect; fix the cause, then repeat the call with this error's Ticket": {sursatest.CutBody(), sursatest.Status(403)},
-		"; fix the cause, then repeat the call":                                      {sursatest.CutBody(), sursatest.Status(404), sursatest.Status(404)},
+		"taken effect; repeat the call with this error's Ticket":                                                                                 {sursatest.CutBody(), sursatest.Status(503)},
+		"taken effect; fix the cause, then repeat the call with this error's Ticket; if this API key cannot be made to work, do not try another": {sursatest.CutBody(), sursatest.Status(403)},
+		"; fix the cause, then repeat the call":                                                                                                  {sursatest.CutBody(), sursatest.Status(404), sursatest.Status(404)},
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			sim.Script(anyRequest, script...)
@@ -188,4 +188,40 @@ func TestATicketFromTheFutureIsRefused(t *testing.T) {
 func TestAdviceForAnEndpointThatMayStoreNothing(t *testing.T) {
 	_, err := stubClient(t, answering(503, "")).Do(t.Context(), "POST", "/x", nil, nil, oneAttempt)
 	mentions(t, err, "look in Sursa to see whether it did; only if this endpoint stores its answers, repeat")
+}
+
+func TestAdviceAfterAMismatchWithARejectedRequest(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		_, _ = create(t, client, "", derived)
+		_, err := create(t, client, "corrected", derived)
+		mentions(t, err, "unless that request turns out to have been rejected")
+		_, err = create(t, client, "", derived)
+		equal(t, "the earlier request", result(err), notDone)
+		mustCreate(t, client, "corrected", sursa.WithDerivedKey("article", "7", "2"))
+		equal(t, "cards", titles(sim), "corrected")
+	})
+}
+
+func TestAdviceAfterAnUpdateUnderAUsedKey(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		id := mustCreate(t, restart(), "old", derived).ID
+		for _, client := range []*sursa.Client{restart(), sim.Client(t)} {
+			mentions(t, updating(id, "new")(t.Context(), client, derived), "give each update a key of its own, or none")
+		}
+		noError(t, updating(id, "new")(t.Context(), restart()))
+		equal(t, "cards", titles(sim), "new")
+	})
+}
+
+// The page on the ledger says how to give one to an import that has run without.
+func TestAdviceOnFillingANewLedger(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		mustCreate(t, sim.Client(t), "a", derived)
+		for _, later := range []time.Duration{23 * time.Hour, year} {
+			time.Sleep(later)
+			mustCreate(t, restart(), "a", derived)
+		}
+		equal(t, "cards", titles(sim), "a")
+	})
 }

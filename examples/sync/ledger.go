@@ -27,7 +27,7 @@ func (j *job) useLedger(ctx context.Context) (closeLedger func(), err error) {
 	}
 	empty, err := j.ledger.IsEmpty(ctx)
 	if empty && !j.rehearsal {
-		fmt.Fprintf(j.stderr, "Starting a new ledger in %s. If this job has run before, stop it: its ledger is missing.\n", j.ledgerName())
+		fmt.Fprintf(j.stderr, "Starting a new ledger in %s. If this job has run before, its ledger is missing, and an import makes every card again.\n", j.ledgerName())
 	}
 	if err == nil {
 		j.client, err = sursa.NewClient(append(j.clientOptions, sursa.WithLedger(j.ledger))...)
