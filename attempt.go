@@ -33,12 +33,7 @@ type flight struct {
 func (l *loop) attempt(ctx context.Context, r *request, n int, timeLeft time.Duration, signedBy *atomic.Pointer[string]) (a *answer, others []*answer) {
 	f := &flight{request: r, base: l.base, signedBy: signedBy}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	timeout := time.AfterFunc(min(r.policy.AttemptTimeout, timeLeft), func() { f.cancel(errTimeout) })
-	a, others = l.prober.accompany(f, n)
-	timeout.Stop()
-	if a.streaming {
-		a.response.Body = &stream{a.response.Body, f, timeout}
-	} else {
+	if a, others = l.prober.accompany(f, n, min(r.policy.AttemptTimeout, timeLeft)); !a.streaming {
 		f.cancel(context.Canceled)
 	}
 
@@ -53,6 +48,20 @@ func (l *loop) attempt(ctx context.Context, r *request, n int, timeLeft time.Dur
 		a.err, a.abandoned = contextError(ctx), true
 	}
 	return a, others
+}
+
+func (f *flight) timeOutAfter(d time.Duration) *time.Timer {
+	return time.AfterFunc(d, func() { f.cancel(errTimeout) })
+}
+
+// transmitWithin is an attempt with no probes.
+func (f *flight) transmitWithin(limit time.Duration, number int) *answer {
+	timeout := f.timeOutAfter(limit)
+	a := f.transmit(number)
+	if timeout.Stop(); a.streaming {
+		a.response.Body = &stream{a.response.Body, f, timeout}
+	}
+	return a
 }
 
 // transmit puts one request on the wire and reads its answer.

@@ -49,15 +49,20 @@ type fence struct {
 	sweepAt int
 	// Until these times an upsert, or a write by id, may arrive at a card whose other name we lack.
 	strayUpsert, strayByID time.Time
-	// links leads from the id of each card seen lately to its external id. When it
-	// is full it becomes olderLinks, so that memory stays the same.
-	links, olderLinks map[name]name
+	// links is a ring of the cards seen lately. It is searched only while some write may arrive late.
+	links    []link
+	nextLink int
+	quietAt  time.Time
 }
 
 // A name is a hash of a path. A card has one by its id, and may have one by its external id.
 type name uint64
 
 const unnamed name = 0
+
+type link struct{ byID, byExternalID name }
+
+const linksKept = 4096
 
 type hold struct {
 	write uint64 // which need not wait for itself
@@ -82,10 +87,10 @@ func (f *fence) link(id string, byExternalID name) (byID name) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	byID = nameOf(getCard.path + id)
-	if f.links == nil || len(f.links) == 4096 {
-		f.links, f.olderLinks = make(map[name]name, len(f.links)), f.links
+	if len(f.links) < linksKept {
+		f.links = append(f.links, link{})
 	}
-	f.links[byID] = byExternalID
+	f.links[f.nextLink], f.nextLink = link{byID, byExternalID}, (f.nextLink+1)%linksKept
 	return byID
 }
 
@@ -93,16 +98,24 @@ func (f *fence) link(id string, byExternalID name) (byID name) {
 // false if the card may have an external id that we have not seen.
 func (f *fence) namesOf(r *request) (names [2]name, complete bool) {
 	names[0] = nameOf(r.target.Path)
-	if names[1], complete = f.links[names[0]]; !complete {
-		names[1], complete = f.olderLinks[names[0]]
+	if !strings.HasPrefix(r.target.Path, getCard.path) {
+		return names, true
 	}
-	return names, complete || !strings.HasPrefix(r.target.Path, getCard.path)
+	for _, l := range f.links {
+		if l.byID == names[0] && names[1] == unnamed {
+			names[1], complete = l.byExternalID, true
+		}
+	}
+	return names, complete
 }
 
 // wait returns how long r must stay back.
 func (f *fence) wait(r *request) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if !time.Now().Before(f.quietAt) {
+		return 0
+	}
 	var until time.Time
 	names, complete := f.namesOf(r)
 	if isUpsert(r) {
@@ -126,6 +139,9 @@ func (f *fence) note(res *result) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.quietAt = latest(f.quietAt, res.lateUntil); !time.Now().Before(f.quietAt) {
+		return
+	}
 	names, complete := f.namesOf(r)
 	for _, n := range []name{names[0], names[1], upserted} {
 		if n != unnamed && !res.lateUntil.IsZero() {

@@ -66,6 +66,10 @@ func (c *Client) onceForGood(ctx context.Context, r *request) result {
 	if c.memory == nil || !r.keyed() || r.key.known == neverRan {
 		return c.inOrder(ctx, r)
 	}
+	return c.consultLedger(ctx, r)
+}
+
+func (c *Client) consultLedger(ctx context.Context, r *request) result {
 	hash := hashRequest(r.method, r.target.EscapedPath, r.target.Query, r.body)
 	for {
 		name, entry, vouched, err := c.memory.lookUp(ctx, r)

@@ -94,6 +94,8 @@ type situation struct {
 // meaningOf names an answer. The first row that matches wins.
 func meaningOf(a *answer) reason {
 	switch status := a.status(); {
+	case a.err == nil && status/100 == 2:
+		return reasonOK
 	case a.abandoned:
 		return reasonCanceled
 	case isKeyUnsafe(a.err):
@@ -112,8 +114,6 @@ func meaningOf(a *answer) reason {
 		return reasonTimeout
 	case a.err != nil:
 		return reasonLost
-	case status/100 == 2:
-		return reasonOK
 	case status/100 == 4 && a.replayed():
 		return reasonReplayedRejection
 	case a.problem.InProgress:

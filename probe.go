@@ -38,13 +38,13 @@ type prober struct {
 	debt         int           // in calls
 }
 
-// accompany makes request number n, and probes if it stalls.
-func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
+// accompany makes request number n within a time limit, and probes if it stalls.
+func (p *prober) accompany(f *flight, n int, limit time.Duration) (a *answer, others []*answer) {
 	r := f.request
 	load := p.inFlight.Add(int64(len(r.body)))
 	defer p.inFlight.Add(-int64(len(r.body)))
 	if !r.probed || r.policy.DisableProbes || r.policy.MaxAttempts == 1 {
-		return f.transmit(n), nil
+		return f.transmitWithin(limit, n), nil
 	}
 
 	var probes struct {
@@ -53,15 +53,18 @@ func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
 		notBefore time.Time
 	}
 	probes.Add(1)
-	started := time.Now()
-	timer := time.AfterFunc(p.stall(load), func() {
+	started, stall := time.Now(), p.stall(load)
+	timer := time.AfterFunc(min(stall, limit), func() { // a healthy call needs no other timer
 		defer probes.Done()
+		if stall >= limit {
+			f.cancel(errTimeout)
+			return
+		}
+		defer f.timeOutAfter(limit - time.Since(started)).Stop()
 		probes.answers, probes.notBefore = p.probe(f, n, load, started)
 	})
 	first := f.transmit(n)
-	if p.learn(first, load); n == 1 {
-		p.repay(1)
-	}
+	p.learn(first, load, stall)
 	if timer.Stop() {
 		return first, nil
 	}
@@ -69,7 +72,7 @@ func (p *prober) accompany(f *flight, n int) (a *answer, others []*answer) {
 	f.cancel(context.Canceled)
 	probes.Wait()
 	if !settles(first) && len(probes.answers) > 0 && settles(probes.answers[0]) {
-		p.repay(callsPerProbe) // it took the place of a retry, so it added no load
+		p.refund() // it took the place of a retry, so it added no load
 		return probes.answers[0], append(probes.answers[1:], f.setAside(first))
 	}
 	first.retryAfter = max(first.retryAfter, time.Until(probes.notBefore))
@@ -156,26 +159,28 @@ func (p *prober) stall(load int64) time.Duration {
 	return max(usual, time.Duration(min(scaled, float64(usual+upload))))
 }
 
-func (p *prober) learn(a *answer, load int64) {
-	// Capping a sample lets a lasting slowdown move the average within a few
-	// dozen calls, while one outlier barely does.
-	capped := min(a.took, p.stall(load))
+func (p *prober) learn(a *answer, load int64, stall time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if a.number == 1 {
+		p.debt = max(p.debt-1, 0)
+	}
 	switch load = max(load, instantBytes); {
 	case a.err != nil || a.status()/100 != 2:
 	case p.typical == 0:
 		p.typical, p.typicalBytes = max(a.took, 1), load
 	default:
-		p.typical += (capped - p.typical) / 16
+		// Capping a sample lets a lasting slowdown move the average within a few
+		// dozen calls, while one outlier barely does.
+		p.typical += (min(a.took, stall) - p.typical) / 16
 		p.typicalBytes += (load - p.typicalBytes) / 16
 	}
 }
 
-func (p *prober) repay(calls int) {
+func (p *prober) refund() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.debt = max(p.debt-calls, 0)
+	p.debt = max(p.debt-callsPerProbe, 0)
 }
 
 func (p *prober) spend() bool {

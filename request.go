@@ -196,16 +196,19 @@ func (r *request) header() http.Header {
 	v := [...]string{r.apiKey.authorization(), r.userAgent, jsonType, jsonType, r.key.Key} // one allocation for all
 	// A key with no value is not sent, but still lets net/http resend on a dead
 	// pooled connection without using up our attempts.
-	h := http.Header{"Authorization": v[0:1:1], "User-Agent": v[1:2:2], "Accept": v[2:3:3], headerKey: nil}
+	keys := v[4:]
+	if r.key.Key == "" {
+		keys = nil
+	}
+	h := http.Header{"Authorization": v[0:1:1], "User-Agent": v[1:2:2], "Accept": v[2:3:3], headerKey: keys}
 	if r.gives == eventStream {
 		v[2] = eventStreamType
 	}
 	if r.body != nil {
 		h["Content-Type"] = v[3:4:4]
 	}
-	if r.key.Key != "" {
-		h[headerKey] = v[4:]
+	if r.headers != nil {
+		maps.Copy(h, r.headers.Clone())
 	}
-	maps.Copy(h, r.headers.Clone())
 	return h
 }

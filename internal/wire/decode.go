@@ -49,7 +49,9 @@ func DecodeResource(body []byte) (*Resource, error) {
 		Errors jsontext.Value `json:"errors"`
 		Code   jsontext.Value `json:"code"`
 	}
-	if jsontext.Value(body).Kind() != '{' || json.Unmarshal(body, &top, resourceFormat) != nil {
+	// The plain way is quicker for a short answer, and does if each field has its expected type.
+	plain := len(body) < 4<<10 && json.Unmarshal(body, &top, tolerantSyntax) == nil
+	if jsontext.Value(body).Kind() != '{' || (!plain && json.Unmarshal(body, &top, resourceFormat) != nil) {
 		return nil, errors.New("the body is not a JSON object") // the decoder's own error could quote a secret
 	}
 	resource := &top.Resource
