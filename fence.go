@@ -52,7 +52,7 @@ type fence struct {
 	// links is a ring of the cards seen lately. It is searched only while some write may arrive late.
 	links    []link
 	nextLink int
-	quietAt  time.Time
+	quietAt  time.Time // when none can
 }
 
 // A name is a hash of a path. A card has one by its id, and may have one by its external id.

@@ -33,15 +33,18 @@ const (
 	reasonAlreadyGone reason = "already_gone"
 	reasonRecalled    reason = "recalled"
 
+	// Before anything is sent.
 	reasonNoAPIKey     reason = "no_api_key"
 	reasonNotAdopted   reason = "not_adopted"
 	reasonLedgerFailed reason = "ledger_failed"
-	reasonAlreadyUsed  reason = "already_used"
-	reasonStillOpen    reason = "still_open"
+	reasonAlreadyUsed  reason = "already_used" // the ledger has another request under the key as done
+	reasonStillOpen    reason = "still_open"   // or as sent
+	reasonEarlierWrite reason = "earlier_write"
+
+	// With no answer that we can use.
 	reasonCanceled     reason = "canceled"
 	reasonOvertaken    reason = "overtaken"
 	reasonKeyUnsafe    reason = "key_unsafe"
-	reasonEarlierWrite reason = "earlier_write"
 	reasonInvalid      reason = "invalid_request"
 	reasonBadPeer      reason = "bad_peer"
 	reasonNoConnection reason = "no_connection"
@@ -49,6 +52,7 @@ const (
 	reasonTimeout      reason = "timeout"
 	reasonLost         reason = "connection_lost"
 
+	// With an answer that is no success.
 	reasonReplayedRejection reason = "replayed_rejection"
 	reasonMismatch          reason = "mismatch"
 	reasonInProgress        reason = "in_progress"
@@ -170,13 +174,14 @@ func afterSending(e endpoint, before knowledge, a *answer) knowledge {
 	if e.safety == onlyReads {
 		return neverRan
 	}
-	switch why := meaningOf(a); {
-	case a.unanswered, a.err != nil && a.response != nil:
-	case why == reasonOK, why == reasonInProgress, why == reasonServerError, why == reasonRedirect, why == reasonUnsupported:
-	default:
-		return before
+	switch meaningOf(a) {
+	case reasonOK, reasonInProgress, reasonServerError, reasonRedirect, reasonUnsupported:
+		return perhapsByThisCall
 	}
-	return perhapsByThisCall
+	if answerIsSpoilt := a.response != nil && a.err != nil; answerIsSpoilt || a.unanswered {
+		return perhapsByThisCall
+	}
+	return before
 }
 
 // withoutAnswer is the verdict on a call that ends for a reason on our own side.

@@ -9,7 +9,7 @@ import (
 // A result is how a request ended. Every step returns one.
 type result struct {
 	verdict
-	knownBefore knowledge // the last attempt
+	knownBefore knowledge // what was known before the last attempt
 	request     *request  // as it was last sent
 	last        *answer   // the last one that had a status
 	cause       error     // if it was anything but that status

@@ -61,12 +61,13 @@ func TestAfterA401TheSourceIsReadAgain(t *testing.T) {
 
 func TestARotationInTheMiddleOfAJob(t *testing.T) {
 	const records = 600
-	for _, kind := range []string{"random keys", "derived keys", "a ledger", "upserts"} {
+	for _, kind := range []string{"random keys", "derived keys", "a ledger", "upserts", "an overlap"} {
 		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
 			sim.SetLatency(20 * time.Millisecond)
 			sim.Randomly(anyRequest, 1, sursatest.Rate{Share: 0.1, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.2, Fault: sursatest.Status(429)})
 			rotation := time.Now().Add(time.Second)
-			time.AfterFunc(time.Second, func() { sim.Revoke(sursatest.APIKey) })
+			revokeAfter := map[bool]time.Duration{true: 5 * time.Minute}[kind == "an overlap"] // as the docs advise
+			defer time.AfterFunc(time.Second+revokeAfter, func() { sim.Revoke(sursatest.APIKey) }).Stop()
 			source := sursa.WithAPIKeySource(func(context.Context) (string, error) {
 				return map[bool]string{true: sursatest.APIKey, false: "rotated"}[time.Now().Before(rotation)], nil
 			})
@@ -92,7 +93,7 @@ func TestARotationInTheMiddleOfAJob(t *testing.T) {
 					t.Errorf("%s: record %d has %d cards after %v", kind, i, n, err)
 				}
 			}
-			if summary.Done+summary.Unknown != records || summary.Unknown > 8 || (kind == "upserts" && summary.Unknown > 0) {
+			if summary.Done+summary.Unknown != records || summary.Unknown > 8 || ((kind == "upserts" || kind == "an overlap") && summary.Unknown > 0) {
 				t.Errorf("%s: %v", kind, summary)
 			}
 			if kind == "a ledger" { // which has come to know the new key
