@@ -210,12 +210,15 @@ func TestOnlyAnUpdatesOwnRepeatLiftsAHold(t *testing.T) {
 
 func TestACardIsNotTakenToLackAnExternalID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := stubClient(t, inTurn(answering(200, `{"id":"made","external_id":"a"}`), answering(200, `{"id":"read"}`), answering(504, "")),
+		client := stubClient(t, inTurn(answering(200, `{"id":"made","external_id":"a"}`), answering(200, `{"id":"made"}`),
+			answering(200, `{"id":"read"}`), answering(200, `{"id":"updated"}`), answering(504, "")),
 			sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))
 		mustCreate(t, client, "a")
+		mustCreate(t, client, "a") // an answer that leaves the external id out
 		_, _ = client.Cards.Get(t.Context(), "read")
+		noError(t, updating("updated", "1")(t.Context(), client))
 		_ = upserting("a", "1")(t.Context(), client)
-		for _, id := range []string{"made", "read"} {
+		for _, id := range []string{"made", "read", "updated"} {
 			equal(t, id, result(deleting(id)(t.Context(), client)), notDone)
 		}
 	})

@@ -515,3 +515,12 @@ func TestAReplayFromBeforeTheLedgerIsNotAskedForOnceItMayBeGone(t *testing.T) {
 		}
 	})
 }
+
+func TestTheSameRejectedRequestKeepsItsKey(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		for range 3 {
+			_, _ = create(t, restart(), "", derived)
+		}
+		wantOneRequestRepeated(t, sim.Requests(), 3)
+	})
+}

@@ -2,6 +2,7 @@ package sursa_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -39,6 +40,7 @@ func TestReasonsAndResults(t *testing.T) {
 		want   string // the result, the number of attempts, and the last one's reason
 	}{
 		"a timeout":                   {post, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second / 2}), hang, "unknown 1 timeout"},
+		"a wrapper's refused stream":  {post, nil, failing(errors.New("stream error: stream ID 1; REFUSED_STREAM")), "not_done 12 no_connection"},
 		"a cancellation":              {put, nil, hang, "unknown 1 canceled"},
 		"a cut 503 after a success":   {post, nil, cut503, "unknown 12 connection_lost"},
 		"a replayed 500":              {post, nil, own(500, "a.b", replayed, "true"), "unknown 12 server_error"},

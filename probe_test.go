@@ -327,3 +327,13 @@ func TestAProbeThatBringsTheAnswerCostsNoBudget(t *testing.T) {
 		equal(t, "time", time.Since(start), 3*time.Second)
 	})
 }
+
+func TestNoProbeGoesOnceTheTimeIsUp(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		sim.Always(anyRequest, sursatest.NeverAnswer())
+		for range 20 {
+			_, err := create(t, sim.Client(t), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
+			equal(t, "attempts", asError(t, err).Attempts, 1)
+		}
+	})
+}

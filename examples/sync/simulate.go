@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -21,6 +22,7 @@ func simulate(ctx context.Context, j job) error {
 		return err
 	}
 	defer sim.Close()
+	defer debug.SetGCPercent(debug.SetGCPercent(40)) // the cards are most of the heap, and by default it grows to twice that
 	sim.Randomly(sursatest.Match{}, 1,
 		sursatest.Rate{Share: 0.05, Fault: sursatest.DropAfterCommit()},
 		sursatest.Rate{Share: 0.03, Fault: sursatest.DropBeforeCommit()},
