@@ -122,7 +122,7 @@ func writing(text string) func(io.Writer) { return func(w io.Writer) { fmt.Fprin
 func TestAnAnswerEndedByClosingIsRetriedIfItsJSONIsCut(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n"
 	url, requests := rawServer(t, writing(head+`{"id":"ca`), writing(head), writing(head+`{"id":"card"}`))
-	resp, err := newClient(t, url, quickBackoff).Do(t.Context(), "POST", "/x", refunds, nil)
+	resp, err := newClient(t, url, quickBackoff, noProbes).Do(t.Context(), "POST", "/x", refunds, nil)
 	noError(t, err)
 	equal(t, "body", string(resp.Body), `{"id":"card"}`)
 	equal(t, "requests", requests.Load(), 3)
@@ -135,7 +135,7 @@ func TestEndlessHeadersAreRefusedOnce(t *testing.T) {
 			_, err = io.WriteString(w, "X: "+strings.Repeat("x", 1<<10)+"\r\n")
 		}
 	})
-	_, err := newClient(t, url).Cards.CreateText(t.Context(), refunds)
+	_, err := newClient(t, url, noProbes).Cards.CreateText(t.Context(), refunds)
 	mentions(t, err, "256 KiB")
 	equal(t, "result", result(err), unknown)
 	equal(t, "requests", requests.Load(), 1)

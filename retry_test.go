@@ -265,7 +265,7 @@ func TestUnusableAnswersAreInDoubtAndNotRetried(t *testing.T) {
 		{sized(1 << 40), "32 MiB"},
 		{sized(-1), "32 MiB"},
 	} {
-		client := stubClient(t, c.base)
+		client := stubClient(t, c.base, noProbes) // reading 32 MiB can take a real second
 		_, err := client.Cards.CreateText(t.Context(), refunds)
 		mentions(t, err, c.cause)
 		equal(t, "result", result(err), unknown)

@@ -160,7 +160,7 @@ func TestWhatCanNeverBeSentIsTriedOnce(t *testing.T) {
 		"a proxy that is busy":   {proxied(sursa.NewBaseTransport(), "429 Busy"), 12},
 		"an invalid header":      {signing(&http.Transport{}, "key\n"), 1},
 	} {
-		_, err := newClient(t, "https://127.0.0.1:0", withBase(c.base), quickBackoff).Cards.CreateText(t.Context(), refunds)
+		_, err := newClient(t, "https://127.0.0.1:0", withBase(c.base), quickBackoff, noProbes).Cards.CreateText(t.Context(), refunds)
 		equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), fmt.Sprint(notDone, c.attempts))
 		equal(t, name+": retryable", sursa.Retryable(err), c.attempts > 1)
 	}
