@@ -60,7 +60,8 @@ func (p *prober) accompany(f *flight, n int, limit time.Duration) (a *answer, ot
 			f.cancel(errTimeout)
 			return
 		}
-		defer f.timeOutAfter(limit - time.Since(started)).Stop()
+		timeout := f.timeOutAfter(limit - time.Since(started))
+		defer timeout.Stop()
 		probes.answers, probes.notBefore = p.probe(f, n, load, started)
 	})
 	first := f.transmit(n)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
 	"os"
@@ -80,9 +81,24 @@ func (s source) read(emit func(record) bool) error {
 		return err
 	}
 	defer file.Close()
+	if s.info.Mode().IsRegular() { // a pipe's records must not wait for more
+		return readJSON(fullReads{asText(file)}, emit)
+	}
 	return readJSON(asText(file), emit)
 }
 
 func asText(file io.Reader) io.Reader {
 	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+}
+
+// fullReads fills each buffer. The text comes 4 KiB at a time, and both JSON
+// readers go over the whole of an unfinished record after every read.
+type fullReads struct{ io.Reader }
+
+func (r fullReads) Read(p []byte) (int, error) {
+	n, err := io.ReadFull(r.Reader, p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
 }
