@@ -6,13 +6,17 @@ import (
 	"iter"
 	"net/http"
 
+	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/internal/events"
 )
 
 // ChatService is the streamed chat.
 type ChatService struct{ client *Client }
 
-var streamChat = endpoint{name: "chat.stream", method: http.MethodPost, path: "/v1/chat", safety: byRequestID, gives: eventStream}
+var streamChat = call.Endpoint{
+	Name: "chat.stream", Method: http.MethodPost, Path: "/v1/chat",
+	Safety: call.ByRequestID, Gives: call.EventStream,
+}
 
 // A ChatEvent is one event of a chat's answer, which is inferred to be a stream
 // of server-sent events. Type is empty if the event has no name.
@@ -35,11 +39,11 @@ type ChatEvent struct {
 func (s *ChatService) Stream(ctx context.Context, body any, opts ...CallOption) iter.Seq2[ChatEvent, error] {
 	return func(yield func(ChatEvent, error) bool) {
 		relay := events.Relay{Deliver: func(e events.Event) bool { return yield(ChatEvent(e), nil) }}
-		_, err := s.client.invoke(ctx, streamChat, call{in: body, opts: opts, consume: func(a *answer) error {
-			defer a.response.Body.Close()
-			err := relay.Read(ctx, a.response.Body)
+		_, err := s.client.invoke(ctx, streamChat, input{body: body, opts: opts, consume: func(a *call.Answer) error {
+			defer a.Response.Body.Close()
+			err := relay.Read(ctx, a.Response.Body)
 			if errors.Is(err, events.ErrInvalid) {
-				return unusable(err)
+				return call.Unusable(err)
 			}
 			return err // the loop takes it for a lost connection
 		}})

@@ -1,7 +1,9 @@
 package sursa
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,6 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/inner"
+	"github.com/sursa-go/sursa/internal/keys"
+	"github.com/sursa-go/sursa/internal/once"
+	"github.com/sursa-go/sursa/internal/order"
+	"github.com/sursa-go/sursa/internal/send"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -22,14 +30,18 @@ type Client struct {
 	Catalog  *CatalogService
 	Chat     *ChatService
 
+	door
 	baseURL   url.URL
 	userAgent string
-	keyring   *keyring
-	policy    RetryPolicy
-	memory    *memory // nil without a ledger
-	fence     *fence
-	loop      *loop
+	policy    call.Policy
+	apiKeys   *keys.Ring
+	account   *once.Account // nil without a ledger
+	base      http.RoundTripper
+	observers observers
+	send      call.Step
 }
+
+type door = inner.Door
 
 // Response describes the answer to a call.
 type Response struct {
@@ -57,17 +69,23 @@ type Response struct {
 // NewClient returns a client. Without [WithAPIKey] and [WithBaseURL] it reads
 // SURSA_API_KEY and SURSA_BASE_URL; the default URL is https://api.sursa.com.
 func NewClient(opts ...Option) (*Client, error) {
-	s := settingsFromEnvironment()
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&s)
-		}
-	}
-	c := &Client{fence: &fence{}}
-	if err := s.applyTo(c); err != nil {
+	c, err := configure(opts)
+	if err != nil {
 		return nil, fmt.Errorf("sursa: %w", err)
 	}
-	c.Cards, c.Webhooks, c.Catalog, c.Chat = &CardsService{c}, &WebhooksService{c}, &CatalogService{c}, &ChatService{c}
+
+	// The way of every call. Each step takes the next one.
+	attempts := &send.Loop{Base: c.base, OnAttempt: c.observers.attempted}
+	c.send = once.UnderAPIKey(c.apiKeys, // read the API key, and again after a 401
+		once.InLedger(c.account, // skip what is done, and record what is sent
+			order.Keep(c.observers.waiting, // stay behind a write that may still arrive
+				attempts.Run))) // send, wait and retry
+
+	c.door = inner.DoorTo(&inner.Parts{Ring: c.apiKeys, Host: wire.HostOf(c.baseURL), Policy: c.policy.Over(call.DefaultPolicy)})
+	c.Cards = &CardsService{c}
+	c.Webhooks = &WebhooksService{c}
+	c.Catalog = &CatalogService{c}
+	c.Chat = &ChatService{c}
 	return c, nil
 }
 
@@ -77,12 +95,9 @@ func (c Client) String() string { return "sursa.Client for " + c.baseURL.Host }
 // GoString is String, so that %#v shows no more.
 func (c Client) GoString() string { return c.String() }
 
-// RetryPolicy returns the policy of c's calls, with the default times filled in.
-func (c *Client) RetryPolicy() RetryPolicy { return c.policy.over(defaultPolicy) }
-
 // CloseIdleConnections closes the connections that no call is using.
 func (c *Client) CloseIdleConnections() {
-	(&http.Client{Transport: c.loop.base}).CloseIdleConnections()
+	(&http.Client{Transport: c.base}).CloseIdleConnections()
 }
 
 // Do calls any endpoint. path is escaped, starts with "/" and may have a
@@ -94,35 +109,104 @@ func (c *Client) CloseIdleConnections() {
 // neither, set MaxAttempts to 1 with [WithCallPolicy]. See also [WithReadOnly].
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) (*Response, error) {
 	method = strings.ToUpper(method)
-	e := endpoint{name: "do", method: method, safety: safetyOf(method), gives: callersJSON}
+	e := call.Endpoint{Name: "do", Method: method, Safety: call.SafetyOf(method), Gives: call.CallersJSON, ViaDo: true}
 	if !slices.Contains([]string{"GET", "HEAD", "OPTIONS", "POST", "PATCH", "PUT", "DELETE"}, method) {
-		return nil, e.refuse(fmt.Errorf("the method %.20q is not GET, HEAD, OPTIONS, POST, PATCH, PUT or DELETE", method))
+		return nil, e.Refuse(fmt.Errorf("the method %.20q is not GET, HEAD, OPTIONS, POST, PATCH, PUT or DELETE", method))
 	}
-	return c.invokeInto(ctx, e, call{id: path, in: in, opts: opts}, out)
+	return c.invokeInto(ctx, e, input{path: path, body: in, opts: opts}, out)
+}
+
+// An input is what a method of the client was given.
+type input struct {
+	id      string
+	path    string // for Do
+	body    any
+	opts    []CallOption
+	consume func(*call.Answer) error
 }
 
 // invokeInto decodes the answer into a type of the caller's.
-func (c *Client) invokeInto(ctx context.Context, e endpoint, given call, out any) (*Response, error) {
+func (c *Client) invokeInto(ctx context.Context, e call.Endpoint, in input, out any) (*Response, error) {
 	if out != nil {
 		if v := reflect.ValueOf(out); v.Kind() != reflect.Pointer || v.IsNil() {
-			return nil, e.refuse(fmt.Errorf("out must be nil or a pointer to decode into, and is a %T that is not", out))
+			return nil, e.Refuse(fmt.Errorf("out must be nil or a pointer to decode into, and is a %T that is not", out))
 		}
-		given.consume = func(a *answer) error { return unusable(wire.Decode(a.body, out)) }
+		in.consume = func(a *call.Answer) error { return call.Unusable(wire.Decode(a.Body, out)) }
 	}
-	res, err := c.invoke(ctx, e, given)
+	res, err := c.invoke(ctx, e, in)
 	if err != nil {
 		return nil, err
 	}
-	return new(res.response()), nil
+	return new(responseOf(&res)), nil
 }
 
-// invoke is the way of every call: request.go, apikey.go, ledger.go, fence.go,
-// retry.go and attempt.go, with outcome.go to say what each answer means.
-func (c *Client) invoke(ctx context.Context, e endpoint, given call) (result, error) {
-	r, err := c.prepare(e, given)
+func (c *Client) invoke(ctx context.Context, e call.Endpoint, in input) (call.Result, error) {
+	r, err := c.newRequest(e, in)
 	if err != nil {
-		return result{}, e.refuse(err)
+		return call.Result{}, e.Refuse(err)
 	}
-	ctx = c.loop.observers.start(ctx, r)
-	return c.loop.observers.finish(ctx, c.authorized(ctx, r))
+	return c.observers.watch(ctx, r, c.send)
+}
+
+func (c *Client) newRequest(e call.Endpoint, in input) (*call.Request, error) {
+	s := callSettings{policy: c.policy}
+	for _, opt := range in.opts {
+		if opt == nil {
+			continue
+		}
+		if err := opt(&s); err != nil {
+			return nil, err
+		}
+	}
+	target, targetErr := wire.NewTarget(e.Path, in.id)
+	if e.ViaDo {
+		target, targetErr = wire.ParseTarget(in.path)
+		e.Naming, in.id = cardNamedBy(target)
+	}
+	e, optionsErr := s.describe(e)
+	body, bodyErr := bodyEncoder.Encode(in.body, e.Gives == call.Resource || e.Gives == call.NewResource)
+	if err := cmp.Or(optionsErr, targetErr, bodyErr); err != nil {
+		return nil, err
+	}
+	r, err := call.NewRequest(e, target.Under(c.baseURL), body, s.key, s.policy)
+	if err != nil {
+		return nil, err
+	}
+	r.Target, r.ID = target, in.id
+	r.Headers, r.UserAgent = s.headers, c.userAgent
+	r.Consume = in.consume
+	return r, nil
+}
+
+// describe applies what the caller of Do says of its endpoint.
+func (s *callSettings) describe(e call.Endpoint) (call.Endpoint, error) {
+	if e.ViaDo && e.Method == http.MethodPost && s.readOnly {
+		e.Safety = call.OnlyReads
+	}
+	if e.ViaDo && e.Safety == call.StoresAnswer {
+		e.Probed = s.probes
+	}
+	switch {
+	case s.readOnly && e.Safety != call.OnlyReads:
+		return e, errors.New("WithReadOnly is for a POST through Do, and this call writes")
+	case s.probes && !e.Probed:
+		return e, errors.New("WithStallProbes is for a POST or PATCH through Do that stores its answer")
+	}
+	return e, nil
+}
+
+var bodyEncoder = wire.NewEncoder(extensible.extraFields)
+
+// extensible is the params types, whose Extra fields follow the declared ones.
+type extensible interface {
+	extraFields() (extra map[string]any, declared []string)
+}
+
+func responseOf(res *call.Result) Response {
+	r := Response{Attempts: res.Attempts, IdempotencyKey: res.Request.Key.Key, Recalled: res.Reason == call.Recalled, LateUntil: res.LateUntil}
+	if a := res.Last; a != nil {
+		r.StatusCode, r.RequestID, r.Replayed = a.Status(), a.RequestID(), a.Replayed()
+		r.Header, r.Body = a.Response.Header, a.Body
+	}
+	return r
 }

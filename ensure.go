@@ -6,9 +6,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
-var ensureWebhook = endpoint{name: "webhooks.ensure", safety: replaces}
+var ensureWebhook = call.Endpoint{Name: "webhooks.ensure", Safety: call.Replaces}
 
 // Ensure keeps one webhook under name, so it can be called at every deploy. It
 // needs a ledger. It creates the webhook once, updates it when params change,
@@ -20,13 +23,13 @@ func (s *WebhooksService) Ensure(ctx context.Context, name string, params Webhoo
 	c := s.client
 	key, err := DeriveKey("sursa-go", "webhook", name)
 	body, encodeErr := bodyEncoder.Encode(params, true)
-	if err = errors.Join(err, encodeErr); err == nil && c.memory == nil {
-		err = errNoLedger
+	if err = errors.Join(err, encodeErr); err == nil && c.account == nil {
+		err = errors.New("it needs a ledger; give the client one with WithLedger")
 	}
 	if err != nil {
-		return nil, ensureWebhook.refuse(err)
+		return nil, ensureWebhook.Refuse(err)
 	}
-	e := &ensuring{service: s, name: name, entryName: " " + key, params: params, hash: hashRequest("", "", "", body)}
+	e := &ensuring{service: s, name: name, entryName: " " + key, params: params, hash: once.HashRequest("", "", "", body)}
 	if params.Events != nil {
 		e.hash += withEvents
 	}
@@ -51,10 +54,10 @@ type ensuring struct {
 
 func (e *ensuring) step(ctx context.Context) (hook *Webhook, again bool, err error) {
 	c := e.service.client
-	if err := c.JoinLedger(ctx, c.memory.ledger); err != nil {
+	if err := c.account.Check(ctx); err != nil {
 		return nil, false, e.failure(ctx, err)
 	}
-	entry, err := c.memory.ledger.Load(ctx, e.entryName)
+	entry, err := c.account.Store().Load(ctx, e.entryName)
 	switch {
 	case err != nil:
 		return nil, false, e.failure(ctx, err)
@@ -66,7 +69,7 @@ func (e *ensuring) step(ctx context.Context) (hook *Webhook, again bool, err err
 	return e.update(ctx, entry)
 }
 
-func (e *ensuring) create(ctx context.Context, entry LedgerEntry) (hook *Webhook, again bool, err error) {
+func (e *ensuring) create(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
 	hook, err = e.service.Create(ctx, e.params, WithDerivedKey("sursa-go", "webhook", e.name, strconv.Itoa(entry.Generation)))
 	if failed, ok := errors.AsType[*Error](err); ok && failed.RecordedID != "" {
 		// An earlier deploy made it with other params, and died before it could note that.
@@ -74,12 +77,12 @@ func (e *ensuring) create(ctx context.Context, entry LedgerEntry) (hook *Webhook
 		return e.noteAndGoOn(ctx, entry)
 	} else if err == nil {
 		entry.ID, entry.State, entry.Request = hook.ID, LedgerDone, e.hash
-		_, _ = swap(ctx, e.service.client.memory.ledger, e.entryName, &entry) // the next call can recall it from Create's entry
+		_, _ = once.Swap(ctx, e.service.client.account.Store(), e.entryName, &entry) // the next call can recall it from Create's entry
 	}
 	return hook, false, err
 }
 
-func (e *ensuring) update(ctx context.Context, entry LedgerEntry) (hook *Webhook, again bool, err error) {
+func (e *ensuring) update(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
 	c := e.service.client
 	change := WebhookUpdateParams{URL: &e.params.URL, Events: e.params.Events, Extra: e.params.Extra}
 	eventsMark := ""
@@ -87,12 +90,12 @@ func (e *ensuring) update(ctx context.Context, entry LedgerEntry) (hook *Webhook
 		change.Events, eventsMark = append([]string{}, change.Events...), withEvents
 	}
 	// Another deploy's update may still be on its way, and land after this one.
-	policy, pending := c.RetryPolicy(), strings.TrimSuffix(e.hash, withEvents)+eventsMark
+	policy, pending := c.policy.Over(call.DefaultPolicy), strings.TrimSuffix(e.hash, withEvents)+eventsMark
 	contested := entry.State == LedgerSent && entry.Request != pending && time.Since(entry.FirstAttemptAt)-policy.AttemptTimeout < policy.MaxElapsed
 	if entry.State, entry.FirstAttemptAt, entry.Request = LedgerSent, time.Now().UTC(), pending; contested {
 		entry.Request = eventsMark // which equals no hash
 	}
-	if stored, err := swap(ctx, c.memory.ledger, e.entryName, &entry); err != nil {
+	if stored, err := once.Swap(ctx, c.account.Store(), e.entryName, &entry); err != nil {
 		return nil, false, e.failure(ctx, err)
 	} else if !stored {
 		return nil, true, nil
@@ -101,7 +104,7 @@ func (e *ensuring) update(ctx context.Context, entry LedgerEntry) (hook *Webhook
 	hook, err = e.service.Update(ctx, entry.ID, change)
 	switch {
 	case errors.Is(err, ErrNotFound):
-		return e.noteAndGoOn(ctx, LedgerEntry{Version: entry.Version, State: LedgerSent, Generation: entry.Generation + 1})
+		return e.noteAndGoOn(ctx, once.Entry{Version: entry.Version, State: LedgerSent, Generation: entry.Generation + 1})
 	case contested, errors.Is(err, ErrOutcomeUnknown):
 	case err != nil:
 		entry.State, entry.Request = LedgerDone, eventsMark
@@ -113,11 +116,11 @@ func (e *ensuring) update(ctx context.Context, entry LedgerEntry) (hook *Webhook
 }
 
 // noteUpdate stores how an update ended. If the ledger fails, the entry stays as sent.
-func (e *ensuring) noteUpdate(ctx context.Context, entry LedgerEntry, sent string, mayHaveRun bool) {
-	ctx, release := withGrace(ctx, ledgerGrace)
+func (e *ensuring) noteUpdate(ctx context.Context, entry once.Entry, sent string, mayHaveRun bool) {
+	ctx, release := call.WithGrace(ctx, once.Grace)
 	defer release()
-	for ledger := e.service.client.memory.ledger; ; {
-		if stored, err := swap(ctx, ledger, e.entryName, &entry); stored || err != nil || !mayHaveRun {
+	for ledger := e.service.client.account.Store(); ; {
+		if stored, err := once.Swap(ctx, ledger, e.entryName, &entry); stored || err != nil || !mayHaveRun {
 			return
 		}
 		// Another deploy has been here since, and our update may lie on top of its own.
@@ -135,13 +138,13 @@ func (e *ensuring) noteUpdate(ctx context.Context, entry LedgerEntry, sent strin
 	}
 }
 
-func (e *ensuring) noteAndGoOn(ctx context.Context, entry LedgerEntry) (hook *Webhook, again bool, err error) {
-	if _, err := swap(ctx, e.service.client.memory.ledger, e.entryName, &entry); err != nil {
+func (e *ensuring) noteAndGoOn(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
+	if _, err := once.Swap(ctx, e.service.client.account.Store(), e.entryName, &entry); err != nil {
 		return nil, false, e.failure(ctx, err)
 	}
 	return nil, true, nil
 }
 
 func (e *ensuring) failure(ctx context.Context, err error) error {
-	return newError(new(ledgerFailure(ctx, &request{endpoint: ensureWebhook, url: &e.service.client.baseURL}, err)))
+	return newError(new(once.Failure(ctx, &call.Request{Endpoint: ensureWebhook, URL: &e.service.client.baseURL}, err)))
 }

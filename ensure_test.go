@@ -36,7 +36,7 @@ func TestEnsureKeepsOneWebhook(t *testing.T) {
 		equal(t, "recalled", wantEnsured(t, sim, restart(), 0, "https://a", "x").Response.Recalled, true)
 		_, err := ensure(t, restart(rotated), "https://a", "x")
 		matches(t, err, sursa.ErrCredentialChanged)
-		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		wantEnsured(t, sim, restart(rotated), 1, "https://b", "x")
 		wantEnsured(t, sim, restart(), 1, "https://a", "x")
 		wantEnsured(t, sim, restart(), 1, "https://a")

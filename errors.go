@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/keys"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -18,22 +18,24 @@ import (
 var (
 	// ErrOutcomeUnknown means that the write may have taken effect. An error
 	// that does not match it means that this body was not applied.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutcomeUnknown = call.ErrOutcomeUnknown
 	// ErrIdempotencyMismatch means that the key was used for another request.
-	ErrIdempotencyMismatch = errors.New("the idempotency key was used for another request")
+	ErrIdempotencyMismatch = call.ErrMismatch
 	// ErrIdempotencyInProgress means that Sursa was still running the request
 	// when it last answered.
 	ErrIdempotencyInProgress = errors.New("the request is still in progress")
 	// ErrInvalidKey means that a key cannot be sent exactly as it was given.
-	ErrInvalidKey = errors.New("invalid idempotency key")
+	ErrInvalidKey = keys.ErrInvalid
 	// ErrKeyExpired means that a request was not sent, because its key may be too
 	// old to prevent a duplicate.
-	ErrKeyExpired = errors.New("the idempotency key may have expired, since Sursa keeps one for 24 hours")
+	ErrKeyExpired = keys.ErrExpired
 	// ErrCredentialChanged means that a request was not sent, because its key or
 	// its ledger was first used with another API key.
-	ErrCredentialChanged = errors.New("it was first used with another API key, and Sursa keeps the idempotency keys of two API keys apart")
+	ErrCredentialChanged = keys.ErrCredentialChanged
 	// ErrNotFound means that Sursa itself answered 404. A gateway's 404 does not match.
 	ErrNotFound = errors.New("not found")
+	// ErrNotSent is the error of a record that a job took and never sent.
+	ErrNotSent = call.ErrNotSent
 )
 
 // Error is the error of every call whose input was accepted. Input that is
@@ -53,63 +55,60 @@ type Error struct {
 	// Err is the cause, if it was anything but the answer's status.
 	Err error `json:"-"`
 
-	unknown, retryable bool
-	operation          string
-	cause              string // Err's text, less secrets
-	advice             string
-	ticket             Ticket
-	blame              blame
-	inProgress         bool
-	fromGateway        bool
+	failure
+	operation  string
+	cause      string // Err's text, less secrets
+	advice     string
+	ticket     Ticket
+	unknown    bool
+	retryable  bool
+	inProgress bool
+	notFound   bool
 }
+
+type failure = call.Failure
 
 var dottedCode = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
 
-func newError(res *result) *Error {
-	r := res.request
+func newError(res *call.Result) *Error {
+	r := res.Request
 	e := &Error{
-		Response: res.response(), Method: r.method, RetryAfter: res.retryAfter, RecordedID: res.recordedID, Err: res.cause,
-		unknown: res.known.unknown(), retryable: res.retryable(), operation: r.name, advice: advise(res), ticket: r.ticketAfter(res.cause), blame: blameFor(res.verdict, res.last),
+		Response:   responseOf(res),
+		Method:     r.Method,
+		RetryAfter: res.RetryAfter,
+		RecordedID: res.RecordedID,
+		Err:        res.Cause,
+		failure:    res.Failure(),
+		operation:  r.Name,
+		advice:     res.Advice(),
+		ticket:     Ticket(res.Ticket()),
+		unknown:    res.Known.Unknown(),
+		retryable:  res.Retryable(),
 	}
-	if res.cause != nil {
-		e.cause = r.redact(res.cause.Error())
+	if res.Cause != nil {
+		e.cause = r.Redact(res.Cause.Error())
 	}
-	if a := res.last; a != nil {
-		e.Code, e.Message, e.inProgress, e.fromGateway = a.problem.Code, r.redact(a.problem.Message), a.problem.InProgress, !a.fromSursa()
+	if a := res.Last; a != nil {
+		e.Code, e.Message = a.Problem.Code, r.Redact(a.Problem.Message)
+		e.inProgress, e.notFound = a.Problem.InProgress, a.NotFound()
 		if !dottedCode.MatchString(e.Code) { // callers compare those, so they stay whole
-			e.Code = r.redact(e.Code)
+			e.Code = r.Redact(e.Code)
 		}
 	}
 	return e
 }
 
-func (r *request) redact(text string) string {
-	secrets := []string{strings.TrimPrefix(r.header().Get("Authorization"), "Bearer ")}
-	if r.apiKey != nil { // so these are from WithHeader
-		secrets = append(secrets, slices.Concat(slices.Collect(maps.Values(r.headers))...)...)
-	}
-	return wire.Redact(text, r.url.RawQuery, secrets)
-}
-
 // Retryable reports whether the same call, with the same key or ticket, may
 // succeed or find out the result later. It says nothing of whether the write took
 // effect. Of a job's error, it reports whether running the job again can finish it.
-func Retryable(err error) bool {
-	if e, ok := errors.AsType[interface {
-		error
-		Retryable() bool
-	}](err); ok {
-		return e.Retryable()
-	}
-	return errors.Is(err, ErrNotSent)
-}
+func Retryable(err error) bool { return call.Retryable(err) }
 
 // Retryable is what the function [Retryable] reports.
 func (e *Error) Retryable() bool { return e.retryable }
 
 // Timeout reports whether time ran out, as a net.Error does.
 func (e *Error) Timeout() bool {
-	return errors.Is(e.Err, errTimeout) || errors.Is(e.Err, context.DeadlineExceeded)
+	return errors.Is(e.Err, call.ErrTimeout) || errors.Is(e.Err, context.DeadlineExceeded)
 }
 
 // Ticket returns the ticket with which the same call can be made again safely.
@@ -132,7 +131,7 @@ func (e *Error) Is(target error) bool {
 	case ErrInvalidKey:
 		return e.Code == wire.CodeInvalidKey
 	case ErrNotFound:
-		return e.StatusCode == http.StatusNotFound && !e.fromGateway
+		return e.notFound
 	}
 	return false
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/inner"
+	"github.com/sursa-go/sursa/internal/once"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -52,6 +54,11 @@ func remembering(t *testing.T, test func(t *testing.T, sim *sursatest.Server, l 
 		l := &mapLedger{entries: map[string]sursa.LedgerEntry{}}
 		test(t, sim, l, func(opts ...sursa.Option) *sursa.Client { return sim.Client(t, append(opts, sursa.WithLedger(l))...) })
 	}, sursatest.WithAPIKeys("rotated"))
+}
+
+// accountOf is what package sursasync's Adopt and mirror call.
+func accountOf(client *sursa.Client, l *mapLedger) *once.Account {
+	return inner.Of(client).Account(once.StoreOf(l))
 }
 
 type restarter = func(...sursa.Option) *sursa.Client
@@ -113,7 +120,7 @@ func TestAKeyWithNoVerdict(t *testing.T) {
 		_, err = create(t, restart(), "edited", derived)
 		matches(t, err, sursa.ErrIdempotencyMismatch)
 		mentions(t, err, "was not applied; send the earlier request again")
-		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		_, err = create(t, restart(rotated), "a", derived)
 		matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
 		equal(t, "requests", len(sim.Requests()), 4)
@@ -279,7 +286,7 @@ func TestALedgerBelongsToTheFirstCallerThatWorks(t *testing.T) {
 		equal(t, "a job stops", summary.Total() < 100, true)
 		equal(t, "requests", len(sim.Requests()), 2)
 
-		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		for _, client := range []*sursa.Client{restart(rotated), restart()} {
 			equal(t, "recalled", mustCreate(t, client, "a", derived).Response.Recalled, true)
 		}
@@ -427,13 +434,13 @@ func TestNoFailureOfTheLedgerPassesInSilence(t *testing.T) {
 func TestARecallTakesOneReadOfTheLedger(t *testing.T) {
 	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
 		mustCreate(t, restart(), "a", derived)
-		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		account, client, calls := l.entries[" account"], restart(rotated), 0
 		mustCreate(t, client, "a", derived)
 		l.fails = func(string, sursa.LedgerState) bool { calls++; return false }
 		mustCreate(t, client, "a", derived)
 		equal(t, "reads", calls, 1)
-		noError(t, restart(rotated).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		equal(t, "adopting again changes nothing", l.entries[" account"], account)
 	})
 }
@@ -447,7 +454,7 @@ func TestTheSameAPIKeyAtAnotherHostIsAnotherCaller(t *testing.T) {
 		matches(t, err, sursa.ErrCredentialChanged)
 
 		_, _ = restart().Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
-		noError(t, restart(elsewhere).AdoptLedger(t.Context(), l))
+		noError(t, accountOf(restart(elsewhere), l).Adopt(t.Context()))
 		hook, err := restart(elsewhere).Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
 		equal(t, "recalled, and not asked for there", err == nil && hook.Response.Recalled, true)
 	})
@@ -485,13 +492,13 @@ func TestOnlyAnAPIKeyThatHasWorkedJoinsALedger(t *testing.T) {
 	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
 		client := sim.Client(t, keysInTurn(new(atomic.Int64), sursatest.APIKey, "mistyped"))
 		mustCreate(t, client, "a")
-		noError(t, client.JoinLedger(t.Context(), l))
-		matches(t, restart(sursa.WithAPIKey("mistyped")).JoinLedger(t.Context(), l), sursa.ErrCredentialChanged)
-		noError(t, restart().JoinLedger(t.Context(), l))
+		noError(t, accountOf(client, l).Join(t.Context()))
+		matches(t, accountOf(restart(sursa.WithAPIKey("mistyped")), l).Check(t.Context()), sursa.ErrCredentialChanged)
+		noError(t, accountOf(restart(), l).Check(t.Context()))
 
 		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errBrokenUp }))
-		matches(t, failing.JoinLedger(t.Context(), l), errBrokenUp)
-		matches(t, failing.AdoptLedger(t.Context(), l), errBrokenUp)
+		matches(t, accountOf(failing, l).Check(t.Context()), errBrokenUp)
+		matches(t, accountOf(failing, l).Adopt(t.Context()), errBrokenUp)
 	})
 }
 

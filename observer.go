@@ -5,6 +5,9 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/send"
 )
 
 // An Observer hears what calls do, for logs and metrics. Any function may
@@ -69,52 +72,51 @@ func (o Outcome) Result() string {
 
 type observers []Observer
 
-func (all observers) start(ctx context.Context, r *request) context.Context {
+// watch makes a call, tells of its start and outcome, and returns its result and error.
+func (all observers) watch(ctx context.Context, r *call.Request, step call.Step) (res call.Result, err error) {
 	for _, o := range all {
-		if o.OnStart != nil {
-			if started := o.OnStart(ctx, r.name); started != nil {
-				ctx = started
-			}
+		if o.OnStart == nil {
+			continue
+		}
+		if started := o.OnStart(ctx, r.Name); started != nil {
+			ctx = started
 		}
 	}
-	return ctx
-}
-
-func (all observers) attempted(ctx context.Context, r *request, a *answer, why reason, willRetry bool, wait time.Duration) {
-	for _, o := range all {
-		if o.OnAttempt != nil {
-			o.OnAttempt(ctx, Attempt{
-				Operation: r.name, IdempotencyKey: r.key.Key, Number: a.number, Probe: a.probe,
-				StatusCode: a.status(), RequestID: a.requestID(), Reason: string(why),
-				Duration: a.took + a.streamed, WillRetry: willRetry, Wait: wait,
-			})
-		}
-	}
-}
-
-func (all observers) waiting(ctx context.Context, r *request, wait time.Duration) {
-	for _, o := range all {
-		if o.OnWait != nil {
-			o.OnWait(ctx, r.name, wait)
-		}
-	}
-}
-
-// finish reports a result, and returns it with its error.
-func (all observers) finish(ctx context.Context, res result) (_ result, err error) {
-	if res.known != done {
+	res = step(ctx, r)
+	if res.Known != call.Done {
 		err = newError(&res)
 	}
 	for _, o := range all {
-		if r := res.request; o.OnOutcome != nil {
+		if o.OnOutcome != nil {
+			response := responseOf(&res)
 			o.OnOutcome(ctx, Outcome{
-				Operation: r.name, IdempotencyKey: r.key.Key, Attempts: res.attempts,
-				Replayed: res.response().Replayed, Recalled: res.reason == reasonRecalled,
-				Duration: time.Since(r.started), Err: err, LedgerErr: res.ledgerErr,
+				Operation: r.Name, IdempotencyKey: response.IdempotencyKey, Attempts: res.Attempts,
+				Replayed: response.Replayed, Recalled: response.Recalled,
+				Duration: time.Since(r.Started), Err: err, LedgerErr: res.LedgerErr,
 			})
 		}
 	}
 	return res, err
+}
+
+func (all observers) attempted(ctx context.Context, r *call.Request, a send.Report) {
+	for _, o := range all {
+		if o.OnAttempt != nil {
+			o.OnAttempt(ctx, Attempt{
+				Operation: r.Name, IdempotencyKey: r.Key.Key, Number: a.Number, Probe: a.Probe,
+				StatusCode: a.Status(), RequestID: a.RequestID(), Reason: string(a.Reason),
+				Duration: a.Took + a.Streamed, WillRetry: a.WillRetry, Wait: a.Wait,
+			})
+		}
+	}
+}
+
+func (all observers) waiting(ctx context.Context, operation string, wait time.Duration) {
+	for _, o := range all {
+		if o.OnWait != nil {
+			o.OnWait(ctx, operation, wait)
+		}
+	}
 }
 
 // logTo leaves out the error's text, since Sursa's message may quote the body.

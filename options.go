@@ -9,9 +9,14 @@ import (
 	"net/http"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/keys"
+	"github.com/sursa-go/sursa/internal/once"
+	"github.com/sursa-go/sursa/internal/send"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -88,54 +93,134 @@ func WithLogger(logger *slog.Logger) Option {
 	return WithObserver(logTo(logger))
 }
 
-func settingsFromEnvironment() settings {
-	return settings{
+// configure returns a client with its settings checked, and no steps yet.
+func configure(opts []Option) (*Client, error) {
+	s := settings{
 		userAgent: "sursa-go",
 		apiKey:    os.Getenv("SURSA_API_KEY"),
 		baseURL:   cmp.Or(os.Getenv("SURSA_BASE_URL"), "https://api.sursa.com"),
 	}
-}
-
-func (s *settings) applyTo(c *Client) (err error) {
-	c.userAgent, c.keyring = s.userAgent, &keyring{source: s.apiKeySource}
-	if s.apiKeySource == nil {
-		_, err = c.keyring.accept(s.apiKey)
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&s)
+		}
 	}
+	apiKeys, err := s.apiKeys()
 	if err = cmp.Or(err, wire.CheckHeader("User-Agent", s.userAgent)); err != nil {
-		return err
+		return nil, err
 	}
-	if c.baseURL, err = wire.ParseBaseURL(trimSetting(s.baseURL), s.insecureHTTP); err != nil {
-		return fmt.Errorf("invalid base URL: %w", err)
+	baseURL, err := wire.ParseBaseURL(trimSetting(s.baseURL), s.insecureHTTP)
+	if err != nil {
+		return nil, fmt.Errorf("invalid base URL: %w", err)
 	}
+	c := &Client{baseURL: baseURL, userAgent: s.userAgent, apiKeys: apiKeys}
 	if s.ledger != nil {
 		if v := reflect.ValueOf(*s.ledger); !v.IsValid() || (v.Kind() == reflect.Pointer && v.IsNil()) {
-			return errors.New("WithLedger was given nil; going on without a ledger could make duplicates")
+			return nil, errors.New("WithLedger was given nil; going on without a ledger could make duplicates")
 		}
-		c.memory = c.memoryOf(*s.ledger)
+		c.account = once.NewAccount(once.StoreOf(*s.ledger), apiKeys, wire.HostOf(baseURL))
 	}
 
 	hc := s.httpClient
 	if hc == nil {
 		hc = &http.Client{Transport: NewBaseTransport()}
 	}
-	c.loop = &loop{base: hc.Transport, observers: s.observers}
+	c.base, c.observers = hc.Transport, s.observers
 	var transportPolicy RetryPolicy
 	switch t := hc.Transport.(type) {
 	case nil:
-		c.loop.base = defaultTransport{}
+		c.base = send.DefaultTransport{}
 	case *Transport:
-		c.loop.base, c.loop.observers, transportPolicy = t.base(), append(c.loop.observers, t.Observer), t.Policy
+		c.base = t.base()
+		c.observers = append(c.observers, t.Observer)
+		transportPolicy = t.Policy
 	}
 	for _, p := range append([]RetryPolicy{transportPolicy, {AttemptTimeout: max(hc.Timeout, 0)}}, s.policies...) {
-		if err := p.check(); err != nil {
-			return err
+		if err := call.Policy(p).Check(); err != nil {
+			return nil, err
 		}
-		c.policy = p.over(c.policy)
+		c.policy = call.Policy(p).Over(c.policy)
 	}
-	return nil
+	return c, nil
+}
+
+func (s *settings) apiKeys() (*keys.Ring, error) {
+	source := s.apiKeySource
+	if source == nil {
+		return keys.Fixed(trimSetting(s.apiKey))
+	}
+	return keys.FromSource(func(ctx context.Context) (string, error) {
+		text, err := source(ctx)
+		if call.IsOfAnotherCall(err) {
+			err = errors.New(err.Error())
+		}
+		return trimSetting(text), err
+	}), nil
 }
 
 // trimSetting removes what files and terminals leave around a value.
 func trimSetting(value string) string {
 	return strings.TrimFunc(value, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+}
+
+// A CallOption configures one call. [NewClient] does not take one, since a key
+// shared by all calls would turn every write after the first into a mismatch.
+type CallOption func(*callSettings) error
+
+type callSettings struct {
+	key              call.GivenKey
+	policy           call.Policy
+	headers          http.Header
+	readOnly, probes bool
+}
+
+// WithCallPolicy overrides the client's policy, and earlier options, with p's non-zero fields.
+func WithCallPolicy(p RetryPolicy) CallOption {
+	return func(s *callSettings) error {
+		s.policy = call.Policy(p).Over(s.policy)
+		return call.Policy(p).Check()
+	}
+}
+
+// WithHeader adds a header to each attempt. It refuses those that the client
+// sets itself, or that say how the request is to be carried.
+func WithHeader(name, value string) CallOption {
+	return func(s *callSettings) error {
+		if err := wire.CheckHeader(name, value); err != nil {
+			return err
+		}
+		if slices.Contains(ownedHeaders, http.CanonicalHeaderKey(name)) {
+			return fmt.Errorf("the header %q is the client's to set", name)
+		}
+		if s.headers == nil {
+			s.headers = http.Header{}
+		}
+		s.headers.Add(name, value)
+		return nil
+	}
+}
+
+var ownedHeaders = []string{
+	"Authorization", send.KeyHeader, "X-Idempotency-Key", "User-Agent", "Accept", "Accept-Encoding", "Content-Type", "Content-Length", "Content-Encoding",
+	"Host", "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding", "Te", "Trailer", "Upgrade", "Expect",
+}
+
+// WithReadOnly tells [Client.Do] that a POST only reads, as search and
+// financial reports do. It runs again on a retry and its outcome is never unknown.
+func WithReadOnly() CallOption {
+	return func(s *callSettings) error {
+		s.readOnly = true
+		return nil
+	}
+}
+
+// WithStallProbes tells [Client.Do] that a POST or PATCH endpoint stores its
+// answers under their keys. If an attempt is unusually slow, the client then
+// sends the request again while the first stays open, which brings the stored
+// answer if the first one vanished. Creating cards and webhooks does this already.
+func WithStallProbes() CallOption {
+	return func(s *callSettings) error {
+		s.probes = true
+		return nil
+	}
 }

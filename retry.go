@@ -1,84 +1,159 @@
 package sursa
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/send"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// A loop makes attempts until there is a verdict or the policy says to stop.
-type loop struct {
-	base       http.RoundTripper
-	observers  observers
-	prober     prober
-	workedWith atomic.Pointer[apiKey] // that of the latest 2xx
+// RetryPolicy bounds the work spent on one call. A zero field is the default.
+// Which failures are retried is inferred: Sursa's guide does not list them.
+type RetryPolicy struct {
+	// MaxAttempts is 12 by default. Stall probes, 429s, "in progress" answers and
+	// asking once more after a rejection do not use attempts up. Left at zero,
+	// neither does an outage, once the client has had a success. With 1, the
+	// client never repeats a request, and lets net/http repeat only a read or a
+	// request that an HTTP/2 server has refused or called malformed.
+	MaxAttempts int
+	// AttemptTimeout bounds one request and its answer, or the silence in an
+	// event stream. It is 60 seconds by default.
+	AttemptTimeout time.Duration
+	// MaxElapsed bounds all attempts and waits together, but not the length
+	// of an event stream. It is 5 minutes by default.
+	MaxElapsed time.Duration
+	// InitialBackoff is the first wait, which doubles up to MaxBackoff. Jitter
+	// takes up to half off. They are 50 ms and 2 seconds by default.
+	InitialBackoff, MaxBackoff time.Duration
+	// DisableProbes turns stall probes off; see [WithStallProbes].
+	DisableProbes bool
 }
 
-func (l *loop) run(ctx context.Context, r *request) result {
-	var (
-		res      = result{request: r, verdict: verdict{known: r.key.known}, attempts: r.earlierAttempts}
-		pace     = pace{request: r}
-		signedBy atomic.Pointer[string]
-	)
-	for {
-		if why, err := obstacle(ctx, r); err != nil {
-			res.verdict, res.cause = withoutAnswer(res.known, why), err
-			return res
-		}
-		if res.known != perhapsByThisCall {
-			signedBy.Store(nil) // nothing has run under the API key of earlier attempts
-		}
-		a, probes := l.attempt(ctx, r, res.attempts+1, pace.timeLeft(), &signedBy)
-		for _, other := range probes {
-			res.count(other)
-			res.known = afterSending(r.endpoint, res.known, other)
-			l.observers.attempted(ctx, r, other, other.reasonAside(), false, 0)
-		}
-		res.count(a)
-		res.cause, res.knownBefore = a.err, res.known
-		res.verdict = decide(r.endpoint, situation{
-			known: res.known, askedOnceMore: pace.askedOnceMore,
-			hasWorked: l.workedWith.Load() != nil, attemptsAreSet: r.policy.MaxAttempts != 0,
-		}, a)
-		if res.reason == reasonOK {
-			l.workedWith.Store(r.apiKey)
-		}
-
-		wait, again := pace.after(ctx, a, res.verdict)
-		l.observers.attempted(ctx, r, a, res.reason, again, wait)
-		if !again {
-			return res
-		}
-		sleep(ctx, wait)
-	}
+// Transport is the retry loop of [Client] as an [http.RoundTripper], for
+// programs that build their own requests. The zero value works.
+//
+// It reuses a request's Idempotency-Key and makes none. A POST or PATCH
+// without one is repeated only when it cannot have run. Requests and answers
+// are held whole, up to 32 MiB, except for event streams.
+//
+// When it stops retrying it returns the last answer. It returns an [*Error]
+// instead if there is none, or if the answer would mislead: a redirect that
+// would turn a write into a GET, or a redirect or fresh 4xx to a POST or PATCH
+// that an earlier attempt may have carried out.
+//
+// Bound its time with the request's context or with Policy. When the Timeout of
+// an http.Client runs out, net/http replaces the error with one that says nothing
+// of the write. The Transport stops just before then, but a busy machine can miss it.
+type Transport struct {
+	// Base makes each attempt. If nil, it is a shared [NewBaseTransport].
+	Base     http.RoundTripper
+	Policy   RetryPolicy
+	Observer Observer
 }
 
-// obstacle says why no request may leave now.
-func obstacle(ctx context.Context, r *request) (reason, error) {
-	if err := r.checkKey(); err != nil {
-		return reasonKeyUnsafe, err
+// NewBaseTransport returns the connection pool that a client uses by default,
+// for callers who want to wrap it, share it or change its TLS settings.
+func NewBaseTransport() *http.Transport { return send.NewPool() }
+
+var sharedBase = sync.OnceValue(NewBaseTransport)
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base == nil {
+		return sharedBase()
 	}
-	if ctx.Err() != nil {
-		return reasonCanceled, contextError(ctx)
-	}
-	return "", nil
+	return t.Base
 }
 
-// count adds one request to the result.
-func (res *result) count(a *answer) {
-	res.attempts++
-	if a.response != nil {
-		res.last, res.retryAfter = a, a.retryAfter
-	}
-	if late := lateness(a, res.request.policy.AttemptTimeout); late > 0 {
-		res.lateUntil = latest(res.lateUntil, time.Now().Add(late))
-	}
+// CloseIdleConnections closes the idle connections of the base transport.
+func (t *Transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.base()}).CloseIdleConnections()
 }
 
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// RoundTrip implements [http.RoundTripper].
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	if send.IsUnderLoop(ctx) {
+		return t.base().RoundTrip(req)
 	}
-	return b
+	e := call.Endpoint{Name: "transport", Method: req.Method, Safety: call.SafetyOf(req.Method), Gives: call.AnyBody}
+	r, err := t.newRequest(e, req)
+	if err != nil {
+		return nil, e.Refuse(err)
+	}
+	observers := observers{t.Observer}
+	attempts := &send.Loop{Base: t.base(), OnAttempt: observers.attempted}
+	res, err := observers.watch(ctx, r, attempts.Run)
+	if err != nil && (res.Cause != nil || res.Misleads()) {
+		return nil, err
+	}
+	resp := res.Last.Response
+	resp.Request = req
+	if !res.Last.Streaming {
+		resp.Body = io.NopCloser(bytes.NewReader(res.Last.Body))
+	}
+	return resp, nil
+}
+
+func (t *Transport) newRequest(e call.Endpoint, req *http.Request) (*call.Request, error) {
+	policy := call.Policy(t.Policy)
+	body, err := bufferBody(req)
+	if err = cmp.Or(err, policy.Check(), checkHeaders(req.Header)); err != nil {
+		return nil, err
+	}
+	var key call.GivenKey
+	if given := req.Header.Values(send.KeyHeader); e.Keyed() && len(given) == 0 {
+		e.Safety = call.Unrepeatable
+	} else if e.Keyed() {
+		if err := key.Set(given[0]); err != nil {
+			return nil, err
+		}
+	}
+	if req.Cancel != nil { //nolint:staticcheck // http.Client sets it when it has a Timeout
+		left := call.WithinDeadline(req.Context(), policy.Over(call.DefaultPolicy).MaxElapsed)
+		margin := min(left/10, 100*time.Millisecond)
+		policy.MaxElapsed = max(left-margin, 1)
+	}
+	r, err := call.NewRequest(e, req.URL, body, key, policy)
+	if err != nil {
+		return nil, err
+	}
+	r.Template, r.Headers = req, req.Header
+	return r, nil
+}
+
+func checkHeaders(h http.Header) error {
+	for name, values := range h {
+		for _, value := range values {
+			if err := wire.CheckHeader(name, value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// bufferBody reads and closes req's body, so that each attempt can send it.
+func bufferBody(req *http.Request) ([]byte, error) {
+	if req.Body == nil || req.Body == http.NoBody {
+		return nil, nil
+	}
+	closeBody := req.Body.Close
+	if req.GetBody == nil { // it may be a pipe that has stalled
+		closeBody = sync.OnceValue(closeBody)
+		defer context.AfterFunc(req.Context(), func() { _ = closeBody() })()
+	}
+	body, err := wire.ReadBody(req.Body, req.ContentLength)
+	_ = closeBody()
+	if err != nil {
+		return nil, fmt.Errorf("reading the request's body: %w", cmp.Or(req.Context().Err(), err))
+	}
+	return body, nil
 }

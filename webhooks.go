@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+
+	"github.com/sursa-go/sursa/internal/call"
 )
 
 // WebhooksService is the calls on webhooks. Sursa's guide says that
@@ -12,10 +14,22 @@ import (
 type WebhooksService struct{ client *Client }
 
 var (
-	createWebhook = endpoint{name: "webhooks.create", method: http.MethodPost, path: "/v1/webhooks", safety: storesAnswer, gives: newResource, probed: true}
-	getWebhook    = endpoint{name: "webhooks.get", method: http.MethodGet, path: "/v1/webhooks/", safety: onlyReads, gives: resource}
-	updateWebhook = endpoint{name: "webhooks.update", method: http.MethodPatch, path: "/v1/webhooks/", safety: storesAnswer, gives: resource}
-	deleteWebhook = endpoint{name: "webhooks.delete", method: http.MethodDelete, path: "/v1/webhooks/", safety: replaces, gives: removal}
+	createWebhook = call.Endpoint{
+		Name: "webhooks.create", Method: http.MethodPost, Path: "/v1/webhooks",
+		Safety: call.StoresAnswer, Gives: call.NewResource, Probed: true, Makes: call.MakesWebhook,
+	}
+	getWebhook = call.Endpoint{
+		Name: "webhooks.get", Method: http.MethodGet, Path: "/v1/webhooks/",
+		Safety: call.OnlyReads, Gives: call.Resource,
+	}
+	updateWebhook = call.Endpoint{
+		Name: "webhooks.update", Method: http.MethodPatch, Path: "/v1/webhooks/",
+		Safety: call.StoresAnswer, Gives: call.Resource,
+	}
+	deleteWebhook = call.Endpoint{
+		Name: "webhooks.delete", Method: http.MethodDelete, Path: "/v1/webhooks/",
+		Safety: call.Replaces, Gives: call.Removal,
+	}
 )
 
 // A Webhook is a registered webhook. Its fields are inferred; Response.Body has
@@ -63,30 +77,30 @@ func (p WebhookUpdateParams) extraFields() (map[string]any, []string) { return p
 // Create registers a webhook, once, with POST /v1/webhooks, which is inferred.
 // For a webhook that is set up at every deploy, use [WebhooksService.Ensure].
 func (s *WebhooksService) Create(ctx context.Context, params WebhookParams, opts ...CallOption) (*Webhook, error) {
-	return webhookFrom(s.client.invoke(ctx, createWebhook, call{in: params, opts: opts}))
+	return webhookFrom(s.client.invoke(ctx, createWebhook, input{body: params, opts: opts}))
 }
 
 // Get reads a webhook with GET /v1/webhooks/{id}, which is inferred.
 func (s *WebhooksService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return webhookFrom(s.client.invoke(ctx, getWebhook, call{id: id, opts: opts}))
+	return webhookFrom(s.client.invoke(ctx, getWebhook, input{id: id, opts: opts}))
 }
 
 // Update changes a webhook, once, with PATCH /v1/webhooks/{id}, which is inferred.
 func (s *WebhooksService) Update(ctx context.Context, id string, params WebhookUpdateParams, opts ...CallOption) (*Webhook, error) {
-	return webhookFrom(s.client.invoke(ctx, updateWebhook, call{id: id, in: params, opts: opts}))
+	return webhookFrom(s.client.invoke(ctx, updateWebhook, input{id: id, body: params, opts: opts}))
 }
 
 // Delete removes a webhook with DELETE /v1/webhooks/{id}, which is inferred.
 // Sursa's 404 is [ErrNotFound], unless an attempt whose answer was lost may have caused it.
 func (s *WebhooksService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	_, err := s.client.invoke(ctx, deleteWebhook, call{id: id, opts: opts})
+	_, err := s.client.invoke(ctx, deleteWebhook, input{id: id, opts: opts})
 	return err
 }
 
-func webhookFrom(res result, err error) (*Webhook, error) {
+func webhookFrom(res call.Result, err error) (*Webhook, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := res.resource()
-	return &Webhook{ID: r.ID, URL: r.URL, Events: r.Events, Secret: r.Secret, Response: res.response()}, nil
+	r := res.Resource()
+	return &Webhook{ID: r.ID, URL: r.URL, Events: r.Events, Secret: r.Secret, Response: responseOf(&res)}, nil
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/inner"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 // A Ledger is the memory of one organisation's keys and mirrors. It holds keys,
@@ -57,7 +57,7 @@ func (l *Ledger) Swap(ctx context.Context, key string, old int64, entry sursa.Le
 // Never adopt a sandbox or another organisation: it would skip every record that
 // the ledger has as done. Give it an [Ledger.Account] of its own.
 func (l *Ledger) Adopt(ctx context.Context, client *sursa.Client) error {
-	return client.AdoptLedger(ctx, l)
+	return inner.Of(client).Account(once.StoreOf(l)).Adopt(ctx)
 }
 
 // IsEmpty reports whether the account has nothing in it. If a job that has run
@@ -133,15 +133,13 @@ func (l *Ledger) mark(ctx context.Context, key, id string, change func(*sursa.Le
 			return fmt.Errorf("sursasync: the ledger already has the key %q as done, with the id %q", key, entry.ID)
 		}
 		old := entry.Version
-		entry.Version = newVersion()
+		entry.Version = once.NewVersion()
 		change(&entry)
 		if stored, err := l.Swap(ctx, key, old, entry); stored || err != nil {
 			return err
 		}
 	}
 }
-
-func newVersion() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 
 // Prune forgets the keys that are done or not done and were first sent before a
 // time, and returns how many. A call with a forgotten key writes again, so prune

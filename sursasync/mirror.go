@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/inner"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 var (
@@ -105,7 +107,7 @@ func (m Mirror) Run(ctx context.Context, records iter.Seq2[Record, error]) (Summ
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r := &run{Mirror: m, ctx: ctx, cancel: cancel, policy: m.Client.RetryPolicy()}
+	r := &run{Mirror: m, ctx: ctx, cancel: cancel, policy: inner.Of(m.Client).Policy, account: inner.Of(m.Client).Account(once.StoreOf(m.Ledger))}
 	if !m.DryRun {
 		unlock, err := m.Ledger.store.lock(ctx, strconv.Quote(m.Ledger.account)+m.Name, r.abort)
 		if err != nil {

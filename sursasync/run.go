@@ -10,6 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/batch"
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 const grace = 10 * time.Second
@@ -20,7 +23,8 @@ type run struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	started time.Time
-	policy  sursa.RetryPolicy
+	policy  call.Policy
+	account *once.Account
 	census  census
 	joined  atomic.Bool           // a write has succeeded, and the ledger knows our API key
 	broken  atomic.Pointer[error] // what ended the run from our own side
@@ -50,7 +54,7 @@ func (r *run) abort(err error) {
 
 func (r *run) mirror(records iter.Seq2[Record, error]) {
 	r.started = time.Now() // any earlier run was over by now
-	err := r.join(r.ctx)
+	err := explainRefusal(r.account.Check(r.ctx))
 	if err == nil {
 		r.census, err = takeCensus(r.ctx, r.Ledger, r.Name)
 	}
@@ -63,31 +67,19 @@ func (r *run) mirror(records iter.Seq2[Record, error]) {
 	if whole && len(r.causes) == 0 && r.ctx.Err() == nil && r.census.missing > 0 {
 		r.removeMissing()
 	}
-	if r.joined.Load() && r.ctx.Err() == nil { // the API key may have been replaced since the first write
+	if r.joined.Load() && r.ctx.Err() == nil {
 		_, err := r.Ledger.records.deleteWhere(r.ctx, "", "state = ? AND mirror = ?", string(gone), text(r.Name))
-		if err = errors.Join(err, r.join(r.ctx)); err != nil {
+		if err != nil {
 			r.abort(err)
 		}
 	}
 }
 
-// join checks that the ledger describes the client's organisation.
-func (r *run) join(ctx context.Context) error {
-	var ledger sursa.Ledger = r.Ledger
-	if r.DryRun {
-		ledger = readOnly{r.Ledger}
-	}
-	err := r.Client.JoinLedger(ctx, ledger)
+func explainRefusal(err error) error {
 	if errors.Is(err, sursa.ErrCredentialChanged) {
 		return fmt.Errorf("%w; if it belongs to the same organisation, call the ledger's Adopt, and otherwise use another Account", err)
 	}
 	return err
-}
-
-type readOnly struct{ *Ledger }
-
-func (readOnly) Swap(context.Context, string, int64, sursa.LedgerEntry) (bool, error) {
-	return true, nil
 }
 
 // changed yields the records that need a write, and sets whole if the source has ended well.
@@ -156,11 +148,12 @@ func (r *run) removeMissing() {
 }
 
 func (r *run) batch(tasks iter.Seq2[task, error]) {
-	_, err := sursa.Batch(r.ctx, tasks, func(t task) string { return t.ExternalID }, r.apply, r.report, sursa.BatchLimits{Workers: r.Workers, Grace: grace})
-	if stopped := errors.Unwrap(err); stopped != nil {
-		r.causes = append(r.causes, stopped)
+	job := batch.Job[task, Change]{ID: func(t task) string { return t.ExternalID }, Call: r.apply, Report: r.report, Workers: r.Workers, Grace: grace}
+	ending := job.Run(r.ctx, tasks)
+	if ending.Stopped != nil {
+		r.causes = append(r.causes, ending.Stopped)
 	}
-	r.hopeless = r.hopeless || (err != nil && !sursa.Retryable(err))
+	r.hopeless = r.hopeless || (!ending.IsComplete() && !ending.Retryable)
 }
 
 func (r *run) report(t task, change Change, err error) {

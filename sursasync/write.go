@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 // mirrored is the ledger's row for one external id.
@@ -167,8 +168,8 @@ func (r *run) send(ctx context.Context, t task, knownID string) (cardID string, 
 func (r *run) record(ctx context.Context, id string, row *mirrored, succeeded bool) {
 	ctx = context.WithoutCancel(ctx) // the store has a timeout of its own
 	var err error
-	if succeeded && !r.joined.Load() { // or a trial in a sandbox would pass for the real thing
-		if err = r.join(ctx); err == nil {
+	if succeeded { // or a trial in a sandbox would pass for the real thing
+		if err = explainRefusal(r.account.Join(ctx)); err == nil {
 			r.joined.Store(true)
 		}
 	}
@@ -185,7 +186,7 @@ func (r *run) record(ctx context.Context, id string, row *mirrored, succeeded bo
 
 func (r *run) save(ctx context.Context, id string, row *mirrored) (bool, error) {
 	old := row.version
-	row.version = newVersion()
+	row.version = once.NewVersion()
 	return r.Ledger.records.swap(ctx, id, old, *row)
 }
 

@@ -1,4 +1,4 @@
-package sursa
+package send
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/keys"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -25,19 +27,27 @@ type watch struct {
 	copies int      // that Sursa may have processed
 }
 
-// underLoop marks a request's context, so that a Transport further down does not retry it too.
 type underLoop struct{}
+
+// IsUnderLoop reports the context of a request that a [Loop] is already retrying.
+func IsUnderLoop(ctx context.Context) bool { return ctx.Value(underLoop{}) != nil }
 
 func (w *watch) attach() context.Context {
 	ctx := w.flight.ctx
 	w.trace.GetConn, w.trace.GotConn = w.seek, w.connected
-	if _, plain := w.flight.base.(*http.Transport); !plain {
+	if !w.baseIsPlain() {
 		ctx = context.WithValue(ctx, underLoop{}, true)
-		if w.flight.request.keyed() {
+		if w.flight.request.Keyed() {
 			w.trace.WroteHeaderField = w.wroteHeader
 		}
 	}
 	return httptrace.WithClientTrace(ctx, &w.trace)
+}
+
+// baseIsPlain reports that no wrapper stands between us and net/http.
+func (w *watch) baseIsPlain() bool {
+	_, plain := w.flight.base.(*http.Transport)
+	return plain
 }
 
 func (w *watch) seek(string) {
@@ -45,7 +55,7 @@ func (w *watch) seek(string) {
 	defer w.mu.Unlock()
 	// On HTTP/2, net/http resends only what the server has said that it did not
 	// process. A wrapper may have other reasons.
-	if _, plain := w.flight.base.(*http.Transport); plain && w.conn != nil && w.onHTTP2() {
+	if w.conn != nil && w.baseIsPlain() && w.onHTTP2() {
 		w.copies--
 	}
 	w.sought, w.conn = true, nil
@@ -56,11 +66,13 @@ func (w *watch) connected(info httptrace.GotConnInfo) {
 	defer w.mu.Unlock()
 	w.conn = info.Conn
 	r := w.flight.request
-	if err := r.checkKey(); err != nil { // the machine may have slept since the loop looked
-		w.refuse(err)
-	} else if w.copies > 0 && r.policy.MaxAttempts == 1 && r.safety != onlyReads {
+	keyErr := r.CheckKey() // the machine may have slept since the loop looked
+	switch {
+	case keyErr != nil:
+		w.refuse(keyErr)
+	case w.copies > 0 && r.Policy.MaxAttempts == 1 && r.Safety != call.OnlyReads:
 		w.refuse(errNotResent)
-	} else {
+	default:
 		w.copies++
 	}
 }
@@ -72,17 +84,20 @@ func (w *watch) wroteHeader(name string, values []string) {
 	}
 	authorization := strings.Join(values, ",")
 	w.flight.signedBy.CompareAndSwap(nil, &authorization)
-	if first := w.flight.signedBy.Load(); first != nil && *first != authorization {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.refuse(errAPIKeySwapped)
+	first := w.flight.signedBy.Load()
+	if first == nil || *first == authorization {
+		return
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.refuse(keys.ErrAPIKeySwapped)
 }
 
 // refuse ends the attempt before this copy has left. On HTTP/1, net/http would
 // write it in spite of the context.
 func (w *watch) refuse(why error) {
-	if w.flight.cancel(why); w.conn != nil && !w.onHTTP2() {
+	w.flight.cancel(why)
+	if w.conn != nil && !w.onHTTP2() {
 		_ = w.conn.Close()
 	}
 	w.conn = nil
@@ -100,7 +115,8 @@ func (w *watch) onHTTP2() bool {
 func (w *watch) leftUnanswered(answered bool, err error) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if answered || (w.conn != nil || !w.sought) && wire.IsRefusedStream(err) {
+	lastWasRefused := (w.conn != nil || !w.sought) && wire.IsRefusedStream(err)
+	if answered || lastWasRefused {
 		return w.copies > 1
 	}
 	return w.copies > 0 || (!w.sought && !wire.IsUnsendable(err))

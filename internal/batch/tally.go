@@ -1,0 +1,100 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sursa-go/sursa/internal/call"
+)
+
+// A Summary is sursa.BatchSummary.
+type Summary struct {
+	Done, NotDone, Unknown, NotSent int
+}
+
+// An Ending is how a job went.
+type Ending struct {
+	Summary
+	// Stopped is why the job did not run to its end.
+	Stopped error
+	// Retryable says that running the job again can finish it.
+	Retryable bool
+}
+
+// IsComplete reports that every record was taken and done.
+func (e Ending) IsComplete() bool { return e.Stopped == nil && e.Summary == Summary{Done: e.Done} }
+
+// A tally counts how records end, and decides when the job stops.
+type tally struct {
+	maxFailuresInARow int
+
+	summary        Summary
+	failuresInARow int
+	hopeless       bool // a record has failed that would fail again
+	stopped        error
+}
+
+func (t *tally) hasStopped(ctx context.Context) bool {
+	if t.stopped == nil && ctx.Err() != nil {
+		t.stopped = call.ContextError(ctx)
+	}
+	return t.stopped != nil
+}
+
+func (t *tally) add(ctx context.Context, err error) {
+	switch {
+	case err == nil:
+		t.summary.Done++
+		t.failuresInARow = 0
+		return
+	case errors.Is(err, call.ErrOutcomeUnknown):
+		t.summary.Unknown++
+	case errors.Is(err, call.ErrNotSent):
+		t.summary.NotSent++
+	default:
+		t.summary.NotDone++
+	}
+	if !mayPassLater(ctx, err) {
+		t.hopeless = true
+	}
+	if !t.hasStopped(ctx) {
+		t.judge(err)
+	}
+}
+
+// judge stops the job if err shows that other records would fail too.
+func (t *tally) judge(err error) {
+	switch call.BlameOf(err) {
+	case call.BlameNobody:
+	case call.BlameRecord:
+		t.failuresInARow = 0
+	case call.BlameService:
+		t.failuresInARow++
+		if t.failuresInARow >= t.maxFailuresInARow {
+			t.stopped = fmt.Errorf("%d calls failed in a row, the last with: %w", t.failuresInARow, err)
+		}
+	case call.BlameCaller:
+		t.stopped = fmt.Errorf("the API key was refused: %w", err)
+	}
+}
+
+func (t *tally) ending(ctx context.Context, sourceErr error) Ending {
+	e := Ending{Summary: t.summary, Stopped: sourceErr}
+	if e.IsComplete() {
+		return e
+	}
+	bothAreTheContext := ctx.Err() != nil && errors.Is(sourceErr, ctx.Err()) && errors.Is(t.stopped, ctx.Err())
+	if bothAreTheContext {
+		e.Stopped = t.stopped // which has the context's cause
+	} else {
+		e.Stopped = errors.Join(sourceErr, t.stopped)
+	}
+	e.Retryable = !t.hopeless && (sourceErr == nil || mayPassLater(ctx, sourceErr))
+	return e
+}
+
+func mayPassLater(ctx context.Context, err error) bool {
+	endedWithContext := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Canceled))
+	return endedWithContext || call.Retryable(err)
+}

@@ -1,0 +1,91 @@
+package call
+
+import (
+	"errors"
+	"net/http"
+)
+
+// The sentinels that the steps and jobs share with the root package.
+var (
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrMismatch       = errors.New("the idempotency key was used for another request")
+	ErrNotSent        = errors.New("not sent")
+)
+
+// A Failure is the part of a sursa.Error that only our own packages read. It has
+// nothing exported, so that embedding it adds nothing to the API.
+type Failure struct{ blame Blame }
+
+func (f Failure) failure() Failure { return f }
+
+// Failure describes a call that is not done.
+func (res *Result) Failure() Failure { return Failure{res.blame()} }
+
+type failed interface {
+	error
+	failure() Failure
+}
+
+// IsOfAnotherCall reports a sursa.Error that has come back to us, from a context
+// or a callback. It must not lend its outcome to the present call.
+func IsOfAnotherCall(err error) bool {
+	_, ok := errors.AsType[failed](err)
+	return ok
+}
+
+// Retryable is sursa.Retryable.
+func Retryable(err error) bool {
+	type judged interface {
+		error
+		Retryable() bool
+	}
+	if e, ok := errors.AsType[judged](err); ok {
+		return e.Retryable()
+	}
+	return errors.Is(err, ErrNotSent)
+}
+
+// A Blame says how far a failure reaches, which tells a job whether to go on.
+type Blame uint8
+
+// The reaches of a failure.
+const (
+	BlameNobody  Blame = iota // nothing was sent, so it says nothing of Sursa's health
+	BlameRecord               // Sursa works, and the trouble is this record's
+	BlameService              // other records may fail in the same way
+	BlameCaller               // all will fail
+)
+
+// BlameOf says how far err reaches.
+func BlameOf(err error) Blame {
+	if e, ok := errors.AsType[failed](err); ok {
+		return e.failure().blame
+	}
+	return BlameNobody
+}
+
+func (res *Result) blame() Blame {
+	switch {
+	case res.Reason == NotAdopted:
+		return BlameCaller
+	case res.Reason == Unauthorized && res.Last.Status() == http.StatusUnauthorized && res.Next == Stop:
+		return BlameCaller
+	case !res.concernsOneRecord():
+		return BlameService
+	case res.Attempts == 0:
+		return BlameNobody
+	}
+	return BlameRecord
+}
+
+func (res *Result) concernsOneRecord() bool {
+	switch res.Reason {
+	case KeyUnsafe, EarlierWrite, Mismatch, ReplayedRejection, AlreadyUsed, StillOpen, Recalled:
+		return true
+	case Rejected:
+		// From a gateway, these three speak of the route and the others of the request.
+		status := res.Last.Status()
+		return res.Last.FromSursa() || (status != 404 && status != 405 && status != 407)
+	}
+	return false
+}
