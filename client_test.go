@@ -7,70 +7,63 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-func TestCreateText(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
-		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		held, sent := sim.Cards()[0], sim.Requests()[0]
-		equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{held.ID, refunds.Title, refunds.BodyMarkdown})
-		r := card.Response
-		equal(t, "response", fmt.Sprint(r.StatusCode, r.Attempts, r.Replayed), "200 1 false")
-		equal(t, "ids", [2]string{r.RequestID, r.IdempotencyKey}, [2]string{sent.RequestID, sent.IdempotencyKey})
-		equal(t, "the raw body is there", json.Valid(r.Body), true)
-	})
-}
+// These tests show the main promises. The folder scenarios has the rest.
 
-func TestEachFaultLeavesOneCard(t *testing.T) {
-	for name, c := range map[string]struct {
-		fault    sursatest.Fault
-		replayed bool
-	}{
-		"dropped before the commit": {sursatest.DropBeforeCommit(), false},
-		"dropped after the commit":  {sursatest.DropAfterCommit(), true},
-		"half of the body":          {sursatest.CutBody(), true},
-		"never answered":            {sursatest.NeverAnswer(), true},
-		"503":                       {sursatest.Status(503), false},
-		"500 from the operation":    {sursatest.FailOperation(500), false},
-		"429":                       {sursatest.Status(429).WithRetryAfter("2"), false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
-				sim.Script(anyRequest, c.fault)
-				card, err := sim.Client(t, noProbes).Cards.CreateText(t.Context(), refunds)
-				noError(t, err)
-				wantOneRequestRepeated(t, sim.Requests(), 2)
-				equal(t, "cards", len(sim.Cards()), 1)
-				equal(t, "replayed", card.Response.Replayed, c.replayed)
-			})
+var (
+	refunds    = sursa.TextCardParams{Title: "Refund policy", BodyMarkdown: "Refunds are processed within 14 days."}
+	hookParams = sursa.WebhookParams{URL: "https://example.com/hook", Events: []string{"card.created"}}
+	anyRequest = sursatest.Match{}
+)
+
+// inMemory runs test on the fake clock, against a simulator on each protocol.
+func inMemory(t *testing.T, test func(*testing.T, *sursatest.Server)) {
+	for protocol, opts := range map[string][]sursatest.Option{"HTTP1": nil, "HTTP2": {sursatest.WithHTTP2()}} {
+		t.Run(protocol, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(t, sursatest.New(t, opts...)) })
 		})
 	}
 }
 
+func TestCreateText(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
+		expect.NoError(t, err)
+		held, sent := sim.Cards()[0], sim.Requests()[0]
+		expect.Equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{held.ID, refunds.Title, refunds.BodyMarkdown})
+		r := card.Response
+		expect.Equal(t, "response", fmt.Sprint(r.StatusCode, r.Attempts, r.Replayed), "200 1 false")
+		expect.Equal(t, "ids", [2]string{r.RequestID, r.IdempotencyKey}, [2]string{sent.RequestID, sent.IdempotencyKey})
+		expect.Equal(t, "the raw body is there", json.Valid(r.Body), true)
+	})
+}
+
 func TestLostWebhookKeepsItsFirstSecret(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.DropAfterCommit())
 		hook, err := sim.Client(t).Webhooks.Create(t.Context(), hookParams)
-		noError(t, err)
-		equal(t, "webhooks", len(sim.Webhooks()), 1)
-		equal(t, "secret", hook.Secret, sim.Webhooks()[0].Secret)
-		equal(t, "events", fmt.Sprint(hook.Events), "[card.created]")
+		expect.NoError(t, err)
+		expect.Equal(t, "webhooks", len(sim.Webhooks()), 1)
+		expect.Equal(t, "secret", hook.Secret, sim.Webhooks()[0].Secret)
+		expect.Equal(t, "events", fmt.Sprint(hook.Events), "[card.created]")
 	})
 }
 
 func TestGatewayTimeoutIsWaitedOut(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
 		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		equal(t, "cards", len(sim.Cards()), 1)
-		equal(t, "replayed", card.Response.Replayed, true)
-		equal(t, "more requests than MaxAttempts", card.Response.Attempts > 12, true)
+		expect.NoError(t, err)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
+		expect.Equal(t, "replayed", card.Response.Replayed, true)
+		expect.Equal(t, "more requests than MaxAttempts", card.Response.Attempts > 12, true)
 	})
 }
 
@@ -79,26 +72,9 @@ func TestCommitThen500MakesADuplicate(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.CommitThen500())
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		equal(t, "cards", len(sim.Cards()), 2)
+		expect.NoError(t, err)
+		expect.Equal(t, "cards", len(sim.Cards()), 2)
 	})
-}
-
-func TestDoDecodesAsEncodingJSONWould(t *testing.T) {
-	type report struct {
-		Total  json.Number
-		Bytes  []byte
-		Raw    json.RawMessage
-		Wait   time.Duration
-		Quoted int `json:"q,string"`
-		Rest   map[string]any
-	}
-	const body = `{"total":12345678901234567890.5,"BYTES":"aGk=","raw":{ "a" : 1 },"wait":5,"q":"7","rest":{"n":1},"other":2}`
-	var got, want report
-	noError(t, json.Unmarshal([]byte(body), &want))
-	_, err := stubClient(t, answering(200, body)).Do(t.Context(), "get", "/v1/report", nil, &got)
-	noError(t, err)
-	equal(t, "decoded", fmt.Sprint(got), fmt.Sprint(want))
 }
 
 func TestDoSendsThePathQueryAndNoBody(t *testing.T) {
@@ -107,13 +83,13 @@ func TestDoSendsThePathQueryAndNoBody(t *testing.T) {
 		out := map[string]int{"kept": 1}
 		for given, sent := range map[string]string{"/v1/things/a%2Fb?x=1": "/v1/things/a%2Fb x=1", "/v1/things/é": "/v1/things/%C3%A9 "} {
 			resp, err := sim.Client(t).Do(t.Context(), "POST", given, nil, &out)
-			noError(t, err)
+			expect.NoError(t, err)
 			last := sim.Requests()[len(sim.Requests())-1]
-			equal(t, "target", last.Path+" "+last.Query, sent)
-			equal(t, "body and its type", string(last.Body)+last.Header.Get("Content-Type"), "")
-			equal(t, "status", resp.StatusCode, 204)
+			expect.Equal(t, "target", last.Path+" "+last.Query, sent)
+			expect.Equal(t, "body and its type", string(last.Body)+last.Header.Get("Content-Type"), "")
+			expect.Equal(t, "status", resp.StatusCode, 204)
 		}
-		equal(t, "out", out["kept"], 1)
+		expect.Equal(t, "out", out["kept"], 1)
 	})
 }
 
@@ -160,11 +136,11 @@ func TestMalformedInputIsRefusedBeforeSending(t *testing.T) {
 			{do("GET", "/v1/x?q=a b", nil, nil), "url.Values"},
 			{do("GET", "/v1/x\r\nHost: y", nil, nil), "control character"},
 		} {
-			mentions(t, c.err, c.cause)
+			expect.Mentions(t, c.err, c.cause)
 			if errors.Is(c.err, sursa.ErrOutcomeUnknown) || sursa.Retryable(c.err) {
 				t.Errorf("%v is unknown or retryable", c.err)
 			}
 		}
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/memledger"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -21,8 +23,8 @@ func TestGoldenDerivedKeys(t *testing.T) {
 		"job:" + strings.Repeat("x", 186) + "#d3668c30b3b5fcc81cd59d4994ff7d8b8cca75c1872d5ee6f8607a216533c1e7": {"job", strings.Repeat("x", 252)},
 	} {
 		got, err := sursa.DeriveKey(parts...)
-		noError(t, err)
-		equal(t, "key", got, want)
+		expect.NoError(t, err)
+		expect.Equal(t, "key", got, want)
 	}
 }
 
@@ -31,11 +33,11 @@ func TestGoldenTicket(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		written, err := json.Marshal(client.NewTicket("k"))
-		noError(t, err)
-		equal(t, "ticket", string(written), stored)
+		expect.NoError(t, err)
+		expect.Equal(t, "ticket", string(written), stored)
 		var read sursa.Ticket
-		noError(t, json.Unmarshal([]byte(stored), &read))
-		equal(t, "ticket read back", read, client.NewTicket("k"))
+		expect.NoError(t, json.Unmarshal([]byte(stored), &read))
+		expect.Equal(t, "ticket read back", read, client.NewTicket("k"))
 	})
 }
 
@@ -73,11 +75,13 @@ func TestGoldenRequestBytes(t *testing.T) {
 			Number: "12345678901234567890", Floats: []float64{1, 0.1, 1e21, 1e-7}, Raw: json.RawMessage(`{ "b": "\u00e9<", "a": 1.0 }`),
 			ByInt: map[int]bool{10: true, 9: false},
 		}, nil)
-		_, _ = collect(client.Chat.Stream(ctx, map[string]any{"z": 1, "request_id": "r", "a": 2}))
+		for range client.Chat.Stream(ctx, map[string]any{"z": 1, "request_id": "r", "a": 2}) {
+			break
+		}
 
 		requests := sim.Requests()
 		for i, want := range []string{
-			refundsJSON,
+			`{"title":"Refund policy","body_markdown":"Refunds are processed within 14 days."}`,
 			`{"title":"<a> & \"b\" \\ / ` + "\u2028\u2029" + ` é 日 😀","body_markdown":"\b\f\n\r\t\u0000\u001f` + "\x7f" + `","B":[],"a":{"` + "\uFFFD" + `":1.50,"😀":1},"z":null}`,
 			`{"title":"t","body_markdown":""}`,
 			`{"title":"t","body_markdown":""}`,
@@ -90,8 +94,8 @@ func TestGoldenRequestBytes(t *testing.T) {
 				`"Number":12345678901234567890,"Floats":[1,0.1,1e+21,1e-7],"Raw":{"b":"\u00e9<","a":1.0},"ByInt":{"10":true,"9":false}}`,
 			`{"a":2,"z":1,"request_id":"r"}`,
 		} {
-			equal(t, "body", string(requests[i].Body), want)
-			equal(t, "Content-Type", requests[i].Header.Get("Content-Type"), "application/json")
+			expect.Equal(t, "body", string(requests[i].Body), want)
+			expect.Equal(t, "Content-Type", requests[i].Header.Get("Content-Type"), "application/json")
 		}
 	})
 }
@@ -110,7 +114,16 @@ func TestExtraIsSentAtAnyDepth(t *testing.T) {
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			_, _ = sim.Client(t).Do(t.Context(), "POST", "/x", in, nil)
-			equal(t, "body", string(sim.Requests()[0].Body), want)
+			expect.Equal(t, "body", string(sim.Requests()[0].Body), want)
 		})
 	}
+}
+
+func TestGoldenLedgerEntries(t *testing.T) {
+	sim, ledger := sursatest.New(t), memledger.New()
+	client := sim.Client(t, sursa.WithLedger(ledger), sursa.WithBaseURL("http://LOCALHOST:80/v1/"))
+	_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithDerivedKey("article", "7"))
+	expect.NoError(t, err)
+	expect.Equal(t, "hash", ledger.Entries["article:7"].Request, "404b7ea8b3cdcd6615d63d06a32058c5")
+	expect.Equal(t, "account", ledger.Entries[" account"].ID, "f02a9101fff6d01c55264b7928353766@localhost ")
 }

@@ -15,6 +15,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
@@ -55,7 +56,7 @@ func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeA
 func open(t *testing.T, place string) *sursasync.Ledger {
 	t.Helper()
 	ledger, closeAll, err := openAt(t.Context(), place)
-	noError(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(closeAll)
 	return ledger
 }
@@ -68,7 +69,7 @@ func direct(t *testing.T, place string) *sql.DB {
 		driver, address = "sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(place)
 	}
 	db, err := sql.Open(driver, address)
-	noError(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
@@ -80,17 +81,17 @@ func dump(t *testing.T, place string) string {
 	db := direct(t, place)
 	for _, table := range []string{"sursa_keys", "sursa_records"} {
 		rows, err := db.QueryContext(t.Context(), "SELECT * FROM "+table+" ORDER BY account, key")
-		noError(t, err)
+		expect.NoError(t, err)
 		columns, _ := rows.Columns()
 		values, into := make([]string, len(columns)), make([]any, len(columns))
 		for i := range values {
 			into[i] = &values[i]
 		}
 		for rows.Next() {
-			noError(t, rows.Scan(into...))
+			expect.NoError(t, rows.Scan(into...))
 			fmt.Fprintln(&all, values)
 		}
-		noError(t, errors.Join(rows.Err(), rows.Close()))
+		expect.NoError(t, errors.Join(rows.Err(), rows.Close()))
 	}
 	return all.String()
 }
@@ -129,7 +130,7 @@ func importAll(ctx context.Context, client *sursa.Client, n int) (map[int]string
 func unknownKeys(t *testing.T, ledger *sursasync.Ledger) (keys []string) {
 	t.Helper()
 	for entry, err := range ledger.Unknown(t.Context()) {
-		noError(t, err)
+		expect.NoError(t, err)
 		keys = append(keys, entry.Key)
 	}
 	return keys
@@ -157,31 +158,3 @@ var (
 	rotated    = sursa.WithAPIKey("rotated")
 	sandbox    = sursa.WithAPIKey("sandbox")
 )
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func matches(t *testing.T, err, target error) {
-	t.Helper()
-	if !errors.Is(err, target) {
-		t.Errorf("got %v, want it to match %q", err, target)
-	}
-}
-
-func mentions(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error that mentions %q", err, text)
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -18,7 +19,7 @@ func TestAnImportIsRunAgainOnAnyDay(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 		someFaults(sim, 1)
 		first, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(open(t, place))), 200)
-		noError(t, err)
+		expect.NoError(t, err)
 		requests := sim.Stats().Requests
 		for _, later := range []time.Duration{time.Hour, 25 * time.Hour, year, 0} {
 			time.Sleep(later)
@@ -27,14 +28,14 @@ func TestAnImportIsRunAgainOnAnyDay(t *testing.T) {
 			if later == 0 {
 				client = sim.Client(t, sursa.WithLedger(ledger), rotated)
 				_, _, err := importAll(t.Context(), client, 200)
-				matches(t, err, sursa.ErrCredentialChanged)
-				noError(t, ledger.Adopt(t.Context(), client))
+				expect.Matches(t, err, sursa.ErrCredentialChanged)
+				expect.NoError(t, ledger.Adopt(t.Context(), client))
 			}
 			again, _, err := importAll(t.Context(), client, 200)
-			noError(t, err)
-			equal(t, "the same ids", maps.Equal(again, first), true)
+			expect.NoError(t, err)
+			expect.Equal(t, "the same ids", maps.Equal(again, first), true)
 		}
-		equal(t, "requests", sim.Stats().Requests, requests)
+		expect.Equal(t, "requests", sim.Stats().Requests, requests)
 		wantOneCardEach(t, sim.Cards(), 200)
 	})
 }
@@ -43,12 +44,12 @@ func TestASandboxNeverMakesTheRealImportSkipARecord(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 		ledger := open(t, place)
 		_, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger), sandbox), 50)
-		noError(t, err)
+		expect.NoError(t, err)
 		ids, _, err := importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger)), 50)
-		mentions(t, err, "otherwise use another Account")
-		equal(t, "records taken for done", len(ids), 0)
+		expect.Mentions(t, err, "otherwise use another Account")
+		expect.Equal(t, "records taken for done", len(ids), 0)
 		_, _, err = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger.Account("real"))), 50)
-		noError(t, err)
+		expect.NoError(t, err)
 		wantOneCardEach(t, sim.CardsOf(sursatest.APIKey), 50)
 	})
 }
@@ -60,17 +61,17 @@ func TestAccountsNeverSeeEachOther(t *testing.T) {
 		for i, name := range names {
 			ledger := store.Account(name)
 			empty, err := ledger.IsEmpty(t.Context())
-			equal(t, "empty", empty && err == nil, true)
+			expect.Equal(t, "empty", empty && err == nil, true)
 			sim.Advance(25 * time.Hour) // so that only the ledger could take one's key for another's
 			sim.Script(sursatest.Match{IdempotencyKey: "article:1"}, sursatest.CutBody())
 			_, _, _ = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger), oneAttempt), 2)
-			equal(t, "cards", len(sim.Cards()), 2*(i+1))
-			equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:1]")
-			noError(t, ledger.Close())
+			expect.Equal(t, "cards", len(sim.Cards()), 2*(i+1))
+			expect.Equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:1]")
+			expect.NoError(t, ledger.Close())
 		}
 		for _, name := range names {
 			pruned, err := store.Account(name).Prune(t.Context(), time.Now().Add(1e3))
-			equal(t, "pruned", fmt.Sprint(pruned, err), "1 <nil>")
+			expect.Equal(t, "pruned", fmt.Sprint(pruned, err), "1 <nil>")
 		}
 	})
 }
@@ -83,7 +84,7 @@ func TestGoroutinesRaceOnOneKey(t *testing.T) {
 		for range 40 {
 			racers.Go(func() {
 				card, err := client.Cards.CreateText(t.Context(), article(1), keyOf(1))
-				equal(t, "done", err == nil && card.ID == "card_1", true)
+				expect.Equal(t, "done", err == nil && card.ID == "card_1", true)
 			})
 		}
 		racers.Wait()
@@ -96,35 +97,35 @@ func TestMarking(t *testing.T) {
 		ctx, ledger := t.Context(), open(t, place)
 		client := sim.Client(t, sursa.WithLedger(ledger), oneAttempt)
 		_, err := sim.Client(t).Cards.CreateText(ctx, sursa.TextCardParams{}, keyOf(2)) // rejected, before there was a ledger
-		mentions(t, err, "422")
+		expect.Mentions(t, err, "422")
 		sim.Script(sursatest.Match{IdempotencyKey: "article:0"}, sursatest.CutBody())
 		sim.Script(sursatest.Match{IdempotencyKey: "article:1"}, sursatest.Status(503))
 		_, summary, _ := importAll(ctx, client, 3)
-		equal(t, "summary", summary, sursa.BatchSummary{Unknown: 2, NotDone: 1})
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Unknown: 2, NotDone: 1})
 		for entry, err := range ledger.Unknown(ctx) {
-			equal(t, "entry", fmt.Sprint(entry.Operation, entry.FirstAttemptAt.Equal(time.Now()), err), "cards.create_texttrue <nil>")
+			expect.Equal(t, "entry", fmt.Sprint(entry.Operation, entry.FirstAttemptAt.Equal(time.Now()), err), "cards.create_texttrue <nil>")
 		}
 
-		mentions(t, ledger.MarkDone(ctx, "article:9", "card_1"), "no key")
-		mentions(t, ledger.MarkDone(ctx, "article:0", ""), "needs the id")
-		noError(t, ledger.MarkDone(ctx, "article:0", "mistyped"))
-		noError(t, ledger.MarkDone(ctx, "article:0", "card_1"))
-		noError(t, ledger.MarkNotDone(ctx, "article:1"))
-		noError(t, ledger.MarkNotDone(ctx, "article:2"))
+		expect.Mentions(t, ledger.MarkDone(ctx, "article:9", "card_1"), "no key")
+		expect.Mentions(t, ledger.MarkDone(ctx, "article:0", ""), "needs the id")
+		expect.NoError(t, ledger.MarkDone(ctx, "article:0", "mistyped"))
+		expect.NoError(t, ledger.MarkDone(ctx, "article:0", "card_1"))
+		expect.NoError(t, ledger.MarkNotDone(ctx, "article:1"))
+		expect.NoError(t, ledger.MarkNotDone(ctx, "article:2"))
 		ids, _, err := importAll(ctx, client, 3)
-		noError(t, err)
-		equal(t, "the id", ids[0], "card_1")
-		mentions(t, ledger.MarkNotDone(ctx, "article:1"), "already has")
-		mentions(t, ledger.MarkDone(ctx, "article:1", "another"), "already has")
+		expect.NoError(t, err)
+		expect.Equal(t, "the id", ids[0], "card_1")
+		expect.Mentions(t, ledger.MarkNotDone(ctx, "article:1"), "already has")
+		expect.Mentions(t, ledger.MarkDone(ctx, "article:1", "another"), "already has")
 		wantOneCardEach(t, sim.Cards(), 3)
 
 		_, err = sim.Client(t).Cards.CreateText(ctx, article(3), keyOf(4)) // made before there was a ledger, and edited since
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = client.Cards.CreateText(ctx, article(4), keyOf(4))
-		mentions(t, err, "MarkDone")
-		noError(t, ledger.MarkDone(ctx, "article:4", "card_4"))
+		expect.Mentions(t, err, "MarkDone")
+		expect.NoError(t, ledger.MarkDone(ctx, "article:4", "card_4"))
 		_, err = client.Cards.CreateText(ctx, article(4), keyOf(4))
-		mentions(t, err, `the id "card_4"; the write was not applied`)
+		expect.Mentions(t, err, `the id "card_4"; the write was not applied`)
 	})
 }
 
@@ -135,22 +136,22 @@ func TestPruneForgetsOnlyOldSettledKeys(t *testing.T) {
 		client := sim.Client(t, sursa.WithLedger(ledger), oneAttempt)
 		hook := sursa.WebhookParams{URL: "https://example.com"}
 		_, err := client.Webhooks.Ensure(ctx, "orders", hook)
-		noError(t, err)
+		expect.NoError(t, err)
 		sim.Script(sursatest.Match{IdempotencyKey: "article:5"}, sursatest.CutBody())
 		_, _, _ = importAll(ctx, client, old)
 		time.Sleep(year)
 		_, err = client.Cards.CreateText(ctx, article(old), keyOf(old))
-		noError(t, err)
+		expect.NoError(t, err)
 
 		pruned, err := ledger.Prune(ctx, time.Now())
-		equal(t, "pruned", fmt.Sprint(pruned, err), fmt.Sprint(old-1, nil))
-		equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:5]")
+		expect.Equal(t, "pruned", fmt.Sprint(pruned, err), fmt.Sprint(old-1, nil))
+		expect.Equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:5]")
 		card, err := client.Cards.CreateText(ctx, article(old), keyOf(old))
-		equal(t, "a young key is recalled", err == nil && card.Response.Recalled, true)
+		expect.Equal(t, "a young key is recalled", err == nil && card.Response.Recalled, true)
 		_, err = client.Webhooks.Ensure(ctx, "orders", hook)
-		equal(t, "the webhook is", err == nil && len(sim.Webhooks()) == 1, true)
+		expect.Equal(t, "the webhook is", err == nil && len(sim.Webhooks()) == 1, true)
 		_, _, err = importAll(ctx, sim.Client(t, sursa.WithLedger(ledger), sandbox), 1)
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 	})
 }
 
@@ -159,14 +160,14 @@ func TestTheStoreHoldsNoContentOrSecret(t *testing.T) {
 		ledger := open(t, place)
 		client := sim.Client(t, sursa.WithLedger(ledger))
 		_, _, err := importAll(t.Context(), client, 3)
-		noError(t, err)
+		expect.NoError(t, err)
 		hook, err := client.Webhooks.Ensure(t.Context(), "orders", sursa.WebhookParams{URL: "https://example.com/token"})
-		noError(t, err)
+		expect.NoError(t, err)
 		run(t, mirrorOf(client, ledger), source{"a": "Article"})
 		stored := dump(t, place)
 		for _, private := range []string{"Article", "Private", sursatest.APIKey, hook.Secret, "example.com"} {
-			equal(t, private+" is stored", strings.Contains(stored, private), false)
+			expect.Equal(t, private+" is stored", strings.Contains(stored, private), false)
 		}
-		equal(t, "the ids are", strings.Contains(stored, "card_4") && strings.Contains(stored, hook.ID), true)
+		expect.Equal(t, "the ids are", strings.Contains(stored, "card_4") && strings.Contains(stored, hook.ID), true)
 	})
 }

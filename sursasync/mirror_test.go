@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -67,7 +68,7 @@ func held(sim *sursatest.Server) source {
 
 func wantHeld(t *testing.T, sim *sursatest.Server, want source) {
 	t.Helper()
-	equal(t, "cards", fmt.Sprint(held(sim)), fmt.Sprint(want))
+	expect.Equal(t, "cards", fmt.Sprint(held(sim)), fmt.Sprint(want))
 }
 
 func mirrorOf(client *sursa.Client, ledger *sursasync.Ledger) sursasync.Mirror {
@@ -77,7 +78,7 @@ func mirrorOf(client *sursa.Client, ledger *sursasync.Ledger) sursasync.Mirror {
 func run(t *testing.T, m sursasync.Mirror, s source) sursasync.Summary {
 	t.Helper()
 	summary, err := m.Run(t.Context(), s.records())
-	noError(t, err)
+	expect.NoError(t, err)
 	return summary
 }
 
@@ -93,24 +94,24 @@ func TestOnlyChangesAreSent(t *testing.T) {
 		for _, id := range odd {
 			s[id] = "Odd"
 		}
-		equal(t, "first", run(t, m, s), summary{Created: 2107})
+		expect.Equal(t, "first", run(t, m, s), summary{Created: 2107})
 		time.Sleep(year)
-		equal(t, "second", run(t, m, s), summary{Unchanged: 2107})
+		expect.Equal(t, "second", run(t, m, s), summary{Unchanged: 2107})
 		s["1"], s["new"] = "Edited", "New"
 		delete(s, "nul\x00")
 		requests, stored := sim.Stats().Requests, dump(t, place)
 
 		reports := map[bool][]string{}
 		for _, m.DryRun = range []bool{true, false} {
-			equal(t, "nothing has changed", sim.Stats().Requests == requests && dump(t, place) == stored, true)
+			expect.Equal(t, "nothing has changed", sim.Stats().Requests == requests && dump(t, place) == stored, true)
 			m.Report = func(c sursasync.Change) {
 				reports[m.DryRun] = append(reports[m.DryRun], fmt.Sprintf("%s %q", c.Action, c.ExternalID))
 			}
-			equal(t, "third", run(t, m, s), summary{Created: 1, Updated: 1, Deleted: 1, Unchanged: 2105})
-			equal(t, "reports", fmt.Sprint(slices.Sorted(slices.Values(reports[m.DryRun]))), `[create "new" delete "nul\x00" update "1"]`)
+			expect.Equal(t, "third", run(t, m, s), summary{Created: 1, Updated: 1, Deleted: 1, Unchanged: 2105})
+			expect.Equal(t, "reports", fmt.Sprint(slices.Sorted(slices.Values(reports[m.DryRun]))), `[create "new" delete "nul\x00" update "1"]`)
 		}
-		equal(t, "requests", sim.Stats().Requests-requests, 3)
-		equal(t, "the ledger has let go", strings.Contains(dump(t, place), "nul"), false)
+		expect.Equal(t, "requests", sim.Stats().Requests-requests, 3)
+		expect.Equal(t, "the ledger has let go", strings.Contains(dump(t, place), "nul"), false)
 		wantHeld(t, sim, s)
 	})
 }
@@ -125,9 +126,9 @@ func TestEveryPartOfTheContentCounts(t *testing.T) {
 		} {
 			for range 2 {
 				_, err := m.Run(t.Context(), listOf(nil, sursasync.Record{ExternalID: "a", Params: params}))
-				noError(t, err)
+				expect.NoError(t, err)
 			}
-			equal(t, "requests", sim.Stats().Requests, i+1)
+			expect.Equal(t, "requests", sim.Stats().Requests, i+1)
 		}
 	})
 }
@@ -158,16 +159,16 @@ func TestRefreshUndoesEditsInSursa(t *testing.T) {
 		client := sim.Client(t)
 		m, s := mirrorOf(client, open(t, place)), sourceOf(3)
 		run(t, m, s)
-		noError(t, client.Cards.Delete(t.Context(), "card_1"))
+		expect.NoError(t, client.Cards.Delete(t.Context(), "card_1"))
 		_, err := client.Cards.Update(t.Context(), "card_2", sursa.CardUpdateParams{Title: new("Edited")})
-		noError(t, err)
+		expect.NoError(t, err)
 		m.Refresh = true
-		equal(t, "summary", run(t, m, s), summary{Updated: 3})
+		expect.Equal(t, "summary", run(t, m, s), summary{Updated: 3})
 		wantHeld(t, sim, s)
 
-		noError(t, client.Cards.Delete(t.Context(), "card_2"))
+		expect.NoError(t, client.Cards.Delete(t.Context(), "card_2"))
 		m.MaxDeletes = 3
-		equal(t, "a card that is gone counts", run(t, m, source{}), summary{Deleted: 3})
+		expect.Equal(t, "a card that is gone counts", run(t, m, source{}), summary{Deleted: 3})
 		wantHeld(t, sim, source{})
 	})
 }
@@ -197,11 +198,11 @@ func TestDeletesAreGuarded(t *testing.T) {
 				run(t, m, sourceOf(c.had))
 				m.MaxDeletes, m.Delete = c.maxDeletes, !c.noDelete
 				got, err := m.Run(t.Context(), listOf(c.end, sourceOf(c.has).list()...))
-				matches(t, err, c.want)
-				equal(t, "retryable", sursa.Retryable(err), false)
-				equal(t, "cards", len(sim.Cards()), c.left)
+				expect.Matches(t, err, c.want)
+				expect.Equal(t, "retryable", sursa.Retryable(err), false)
+				expect.Equal(t, "cards", len(sim.Cards()), c.left)
 				if c.end == nil {
-					equal(t, "summary", got, summary{Unchanged: c.has, Deleted: c.had - c.left, Withheld: c.left - c.has})
+					expect.Equal(t, "summary", got, summary{Unchanged: c.has, Deleted: c.had - c.left, Withheld: c.left - c.has})
 				}
 				if errors.Is(err, sursasync.ErrTooManyDeletes) { // do as it says
 					m.MaxDeletes, _ = strconv.Atoi(err.Error()[strings.LastIndex(err.Error(), " ")+1:])
@@ -222,7 +223,7 @@ func TestASourceThatEndsWithItsContextDeletesNothing(t *testing.T) {
 			yield(record("0", "Title"), nil)
 			cancel()
 		})
-		matches(t, err, context.Canceled)
+		expect.Matches(t, err, context.Canceled)
 		wantHeld(t, sim, sourceOf(3))
 	})
 }
@@ -232,18 +233,18 @@ func TestARecordThatFailsIsNotMissing(t *testing.T) {
 		client := sim.Client(t)
 		m := mirrorOf(client, open(t, place))
 		_, err := client.Cards.Upsert(t.Context(), "theirs", sursa.TextCardParams{Title: "Theirs"})
-		noError(t, err)
+		expect.NoError(t, err)
 		run(t, m, source{"a": "A", "b": "B", "c": "C", "d": "D"})
 		got, err := m.Run(t.Context(), source{"a": "", "b": "\xff", "c": "C", "theirs": ""}.records())
-		mentions(t, err, "the first record to fail")
-		equal(t, "summary", got, summary{NotDone: 3, Unchanged: 1, Deleted: 1})
+		expect.Mentions(t, err, "the first record to fail")
+		expect.Equal(t, "summary", got, summary{NotDone: 3, Unchanged: 1, Deleted: 1})
 		wantHeld(t, sim, source{"a": "A", "b": "B", "c": "C", "theirs": "Theirs"})
 
 		for _, id := range []string{"", "caf\xe9", strings.Repeat("x", 2001)} {
 			_, err = m.Run(t.Context(), source{"c": "C", id: "Which?"}.records())
-			mentions(t, err, "deletes nothing")
+			expect.Mentions(t, err, "deletes nothing")
 		}
-		equal(t, "reverted, and still marked", run(t, m, source{"a": "A", "b": "B", "c": "C"}), summary{Updated: 2, Unchanged: 1})
+		expect.Equal(t, "reverted, and still marked", run(t, m, source{"a": "A", "b": "B", "c": "C"}), summary{Updated: 2, Unchanged: 1})
 		wantHeld(t, sim, source{"a": "A", "b": "B", "c": "C", "theirs": "Theirs"})
 	})
 }
@@ -253,13 +254,13 @@ func TestDuplicateIDs(t *testing.T) {
 		m := mirrorOf(sim.Client(t), open(t, place))
 		for _, want := range []summary{{Created: 1, NotDone: 1}, {Unchanged: 1, NotDone: 1}} {
 			got, err := m.Run(t.Context(), listOf(nil, record("a", "First"), record("a", "First"), record("a", "Second")))
-			matches(t, err, sursasync.ErrDuplicateID)
-			equal(t, "summary", got, want)
+			expect.Matches(t, err, sursasync.ErrDuplicateID)
+			expect.Equal(t, "summary", got, want)
 		}
 		m.Name = "other"
 		_, err := m.Run(t.Context(), source{"a": "Other", "b": "B"}.records())
-		matches(t, err, sursasync.ErrDuplicateID)
-		mentions(t, err, `the mirror "help"`)
+		expect.Matches(t, err, sursasync.ErrDuplicateID)
+		expect.Mentions(t, err, `the mirror "help"`)
 		run(t, m, source{"c": "C"})
 		wantHeld(t, sim, source{"a": "First", "c": "C"})
 	})
@@ -271,13 +272,13 @@ func TestOneRunAtATime(t *testing.T) {
 		_, err := m.Run(t.Context(), func(func(sursasync.Record, error) bool) {
 			time.Sleep(2 * time.Minute)
 			_, err := second.Run(t.Context(), sourceOf(1).records())
-			matches(t, err, sursasync.ErrBusy)
-			equal(t, "retryable", sursa.Retryable(err), true)
+			expect.Matches(t, err, sursasync.ErrBusy)
+			expect.Equal(t, "retryable", sursa.Retryable(err), true)
 			run(t, mirrorOf(m.Client, m.Ledger.Account("another")), source{})
 			run(t, sursasync.Mirror{Client: m.Client, Ledger: m.Ledger, Name: "another"}, source{})
 		})
-		noError(t, err)
-		equal(t, "afterwards", run(t, second, sourceOf(1)), summary{Created: 1})
+		expect.NoError(t, err)
+		expect.Equal(t, "afterwards", run(t, second, sourceOf(1)), summary{Created: 1})
 	})
 }
 
@@ -285,15 +286,15 @@ func TestAMirrorBelongsToOneOrganisation(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 		ledger, s := open(t, place), sourceOf(50)
 		_, err := mirrorOf(sim.Client(t, sursa.WithAPIKey("mistyped")), ledger).Run(t.Context(), s.records())
-		mentions(t, err, "401")
+		expect.Mentions(t, err, "401")
 		run(t, mirrorOf(sim.Client(t), ledger), s)
 		for _, other := range []sursa.Option{sandbox, rotated} {
 			_, err = mirrorOf(sim.Client(t, other), ledger).Run(t.Context(), s.records())
-			matches(t, err, sursa.ErrCredentialChanged)
-			equal(t, "retryable", sursa.Retryable(err), false)
+			expect.Matches(t, err, sursa.ErrCredentialChanged)
+			expect.Equal(t, "retryable", sursa.Retryable(err), false)
 		}
-		noError(t, ledger.Adopt(t.Context(), sim.Client(t, rotated)))
-		equal(t, "adopted", run(t, mirrorOf(sim.Client(t, rotated), ledger), s), summary{Unchanged: 50})
+		expect.NoError(t, ledger.Adopt(t.Context(), sim.Client(t, rotated)))
+		expect.Equal(t, "adopted", run(t, mirrorOf(sim.Client(t, rotated), ledger), s), summary{Unchanged: 50})
 	})
 }
 
@@ -301,7 +302,7 @@ func TestAnOutageFailsNoRecord(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 		sim.SetLatency(20 * time.Millisecond)
 		time.AfterFunc(50*time.Millisecond, func() { time.AfterFunc(4*time.Minute, sim.Always(everything, sursatest.Status(503))) })
-		equal(t, "summary", run(t, mirrorOf(sim.Client(t), open(t, place)), sourceOf(300)), summary{Created: 300})
+		expect.Equal(t, "summary", run(t, mirrorOf(sim.Client(t), open(t, place)), sourceOf(300)), summary{Created: 300})
 		wantHeld(t, sim, sourceOf(300))
 	})
 }
@@ -313,9 +314,9 @@ func TestStoppingLeavesNoUnknownWrite(t *testing.T) {
 		defer cancel()
 		m := mirrorOf(sim.Client(t), open(t, place))
 		got, err := m.Run(ctx, sourceOf(40).records())
-		equal(t, "retryable", sursa.Retryable(err), true)
-		equal(t, "stopped", got, summary{Created: 32, NotSent: 8})
-		equal(t, "run again", run(t, m, sourceOf(40)), summary{Created: 8, Unchanged: 32})
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Equal(t, "stopped", got, summary{Created: 32, NotSent: 8})
+		expect.Equal(t, "run again", run(t, m, sourceOf(40)), summary{Created: 8, Unchanged: 32})
 	})
 }
 
@@ -333,17 +334,17 @@ func TestALateWriteOfAnEarlierRun(t *testing.T) {
 							_ = dying.Close() // so it records nothing more
 						}
 					}})), dying).Run(t.Context(), source{"a": "1", "b": "B"}.records())
-					matches(t, err, sursa.ErrOutcomeUnknown)
+					expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 
 					start := time.Now()
 					run(t, mirrorOf(sim.Client(t), ledger), next)
-					equal(t, "it waited", time.Since(start) > 0, !killed)
+					expect.Equal(t, "it waited", time.Since(start) > 0, !killed)
 					wantHeld(t, sim, next)
 					time.Sleep(time.Hour)
-					equal(t, "the late write is on top", maps.Equal(held(sim), next), !killed)
+					expect.Equal(t, "the late write is on top", maps.Equal(held(sim), next), !killed)
 					run(t, mirrorOf(sim.Client(t), ledger), next)
 					wantHeld(t, sim, next)
-					equal(t, "at rest", run(t, mirrorOf(sim.Client(t), ledger), next), summary{Unchanged: len(next)})
+					expect.Equal(t, "at rest", run(t, mirrorOf(sim.Client(t), ledger), next), summary{Unchanged: len(next)})
 				})
 			})
 		}
@@ -358,10 +359,10 @@ func TestDeletesThatWereAllowedGoOnUnderTheUsualLimit(t *testing.T) {
 		heal := sim.Always(everything, sursatest.FailOperation(500))
 		m.MaxDeletes = 20
 		_, err := m.Run(t.Context(), sourceOf(1).records())
-		matches(t, err, sursa.ErrOutcomeUnknown)
+		expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 		heal()
 		m.MaxDeletes = 0
-		equal(t, "summary", run(t, m, sourceOf(1)), summary{Unchanged: 1, Deleted: 20})
+		expect.Equal(t, "summary", run(t, m, sourceOf(1)), summary{Unchanged: 1, Deleted: 20})
 	})
 }
 
@@ -373,7 +374,7 @@ func TestPropertyAfterARunThatEndsWellSursaHoldsTheSource(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				random, sim, ledger := rand.New(rand.NewPCG(seed, 0)), sursatest.New(t), open(t, place).Account(fmt.Sprint(seed))
 				theirs, err := sim.Client(t).Cards.Upsert(t.Context(), "theirs", sursa.TextCardParams{Title: "Theirs"})
-				noError(t, err)
+				expect.NoError(t, err)
 				var rates []sursatest.Rate
 				for _, fault := range []sursatest.Fault{
 					sursatest.DropBeforeCommit(), sursatest.DropAfterCommit(), sursatest.CutBody(), sursatest.NeverAnswer(), sursatest.Delay(40 * time.Second),
@@ -410,7 +411,7 @@ func TestPropertyAfterARunThatEndsWellSursaHoldsTheSource(t *testing.T) {
 					}
 					results[err == nil]++
 				}
-				equal(t, "their card", sim.Cards()[0], sursatest.Card{ID: theirs.ID, ExternalID: "theirs", Title: "Theirs", Revision: 1})
+				expect.Equal(t, "their card", sim.Cards()[0], sursatest.Card{ID: theirs.ID, ExternalID: "theirs", Title: "Theirs", Revision: 1})
 			})
 		}
 		if min(results[true], results[false]) < 30 {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
@@ -75,13 +76,13 @@ func (c child) work(ctx context.Context) error {
 
 func (c child) start(t *testing.T) (process *os.Process, ended <-chan error) {
 	spec, err := json.Marshal(c)
-	noError(t, err)
+	expect.NoError(t, err)
 	self, err := os.Executable()
-	noError(t, err)
+	expect.NoError(t, err)
 	var out bytes.Buffer
 	command := exec.CommandContext(t.Context(), self)
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), childVariable+"="+string(spec), "GORACE=atexit_sleep_ms=0"), &out, &out
-	noError(t, command.Start())
+	expect.NoError(t, command.Start())
 	end := make(chan error, 1)
 	go func() {
 		if err := command.Wait(); err != nil {
@@ -105,7 +106,7 @@ func (c child) killWhen(t *testing.T, sim *sursatest.Server, now func(cards int)
 		<-poll
 	}
 	_ = process.Kill()
-	mentions(t, <-ended, "killed")
+	expect.Mentions(t, <-ended, "killed")
 }
 
 func loopback(t *testing.T) *sursatest.Server {
@@ -122,7 +123,7 @@ func TestAnImportIsKilledAgainAndAgain(t *testing.T) {
 		for moment := 0; moment < 500; moment += 1 + random.IntN(100) {
 			job.killWhen(t, sim, func(cards int) bool { return cards >= moment })
 		}
-		noError(t, job.run(t))
+		expect.NoError(t, job.run(t))
 		wantOneCardEach(t, sim.Cards(), job.Records)
 	})
 }
@@ -145,19 +146,19 @@ func TestARestartThatComesTooLate(t *testing.T) {
 			later, ledger := sursatest.New(t), open(t, place) // the same Sursa, with its keys forgotten
 			client := later.Client(t, sursa.WithLedger(ledger), sursa.WithBaseURL(first.URL))
 			_, summary, err := importAll(t.Context(), client, records)
-			matches(t, err, sursa.ErrOutcomeUnknown)
+			expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 			listed := unknownKeys(t, ledger)
-			equal(t, "summary", summary, sursa.BatchSummary{Done: records - len(listed), Unknown: len(listed)})
-			equal(t, "only those in flight", len(listed) <= workers, true)
+			expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: records - len(listed), Unknown: len(listed)})
+			expect.Equal(t, "only those in flight", len(listed) <= workers, true)
 			for _, key := range listed {
 				if id := made[key]; id != "" {
-					noError(t, ledger.MarkDone(t.Context(), key, id))
+					expect.NoError(t, ledger.MarkDone(t.Context(), key, id))
 				} else {
-					noError(t, ledger.MarkNotDone(t.Context(), key))
+					expect.NoError(t, ledger.MarkNotDone(t.Context(), key))
 				}
 			}
 			_, _, err = importAll(t.Context(), client, records)
-			noError(t, err)
+			expect.NoError(t, err)
 			wantOneCardEach(t, append(first.Cards(), later.Cards()...), records)
 		})
 	})
@@ -171,10 +172,10 @@ func TestTwoProcessesRace(t *testing.T) {
 		job := child{Job: "import", Place: place, URL: sim.URL, Records: 600}
 		_, one := job.start(t)
 		_, other := job.start(t)
-		noError(t, <-one)
-		noError(t, <-other)
+		expect.NoError(t, <-one)
+		expect.NoError(t, <-other)
 		sim.Advance(25 * time.Hour)
-		noError(t, job.run(t))
+		expect.NoError(t, job.run(t))
 		wantOneCardEach(t, sim.Cards(), job.Records)
 	})
 }
@@ -183,11 +184,11 @@ func TestAFullDisk(t *testing.T) {
 	for _, kind := range []string{"import", "mirror"} {
 		sim, path := loopback(t), filepath.Join(t.TempDir(), "sursa.db")
 		job := child{Job: kind, Place: path, URL: sim.URL, Records: 500, MaxFileBytes: 200 << 10}
-		mentions(t, job.run(t), path)
-		equal(t, "it got some way", sim.Stats().Cards > 0, true)
+		expect.Mentions(t, job.run(t), path)
+		expect.Equal(t, "it got some way", sim.Stats().Cards > 0, true)
 		wantAllRecorded(t, sim, dump(t, path))
 		job.MaxFileBytes = 0
-		noError(t, job.run(t))
+		expect.NoError(t, job.run(t))
 		wantOneCardEach(t, sim.Cards(), job.Records)
 	}
 }
@@ -195,15 +196,15 @@ func TestAFullDisk(t *testing.T) {
 func TestAReadOnlyFolder(t *testing.T) {
 	sim, folder := loopback(t), t.TempDir()
 	job := child{Job: "import", Place: filepath.Join(folder, "old.db"), URL: sim.URL, Records: 5}
-	noError(t, job.run(t))
+	expect.NoError(t, job.run(t))
 	for path, mode := range map[string]os.FileMode{job.Place: 0o666, folder: 0o555, filepath.Dir(folder): 0o755} {
-		noError(t, os.Chmod(path, mode))
+		expect.NoError(t, os.Chmod(path, mode))
 	}
-	defer func() { noError(t, os.Chmod(folder, 0o700)) }()
+	defer func() { expect.NoError(t, os.Chmod(folder, 0o700)) }()
 	job.Unprivileged, job.Records = true, 10
-	mentions(t, job.run(t), "cannot be written")
+	expect.Mentions(t, job.run(t), "cannot be written")
 	job.Place = filepath.Join(folder, "new.db")
-	mentions(t, job.run(t), "permission denied")
+	expect.Mentions(t, job.run(t), "permission denied")
 	wantOneCardEach(t, sim.Cards(), 5)
 }
 
@@ -220,14 +221,14 @@ func killMirror(t *testing.T, place string) {
 		}
 		return busy != nil
 	})
-	matches(t, busy, sursasync.ErrBusy)
+	expect.Matches(t, busy, sursasync.ErrBusy)
 	job.killWhen(t, sim, func(cards int) bool { return cards >= 600 })
-	noError(t, job.run(t))
+	expect.NoError(t, job.run(t))
 	wantOneCardEach(t, sim.Cards(), 900)
 
 	job.Records = 50
 	job.killWhen(t, sim, func(cards int) bool { return cards <= 700 })
-	noError(t, job.run(t))
+	expect.NoError(t, job.run(t))
 	wantOneCardEach(t, sim.Cards(), 50)
 }
 
@@ -235,29 +236,29 @@ func TestAMirrorIsKilledWhileItWritesAndWhileItDeletes(t *testing.T) { onBothSto
 
 func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	server, err := url.Parse(pgtest.NewDatabase(t))
-	noError(t, err)
+	expect.NoError(t, err)
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("pgbouncer is not installed")
 	}
-	noError(t, err)
+	expect.NoError(t, err)
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	noError(t, err)
-	noError(t, free.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, free.Close())
 	_, port, _ := net.SplitHostPort(free.Addr().String())
 	password, _ := server.User.Password()
 	if password != "" {
 		password = " password=" + password
 	}
 	settings := filepath.Join(t.TempDir(), "pgbouncer.ini")
-	noError(t, os.WriteFile(settings, fmt.Appendf(nil, "[databases]\n* = host=%s port=%s user=%s%s\n[pgbouncer]\n"+
+	expect.NoError(t, os.WriteFile(settings, fmt.Appendf(nil, "[databases]\n* = host=%s port=%s user=%s%s\n[pgbouncer]\n"+
 		"listen_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n",
 		server.Hostname(), server.Port(), server.User.Username(), password, port), 0o600))
 	bouncer := exec.CommandContext(t.Context(), program, settings)
 	if os.Getuid() == 0 {
 		bouncer.Args = append(bouncer.Args, "-u", "nobody")
 	}
-	noError(t, bouncer.Start())
+	expect.NoError(t, bouncer.Start())
 	t.Cleanup(func() { _ = bouncer.Wait() })
 
 	place := "postgres://anyone@" + free.Addr().String() + server.Path + "?sslmode=disable&default_query_exec_mode=exec"

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
@@ -24,21 +25,21 @@ func TestASampleOfSchema1Opens(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "sursa.db")
 	hook, records := sursa.WebhookParams{URL: "https://example.com/hook"}, source{"a": "Refunds", "é/1": "Shipping"}
 	sample, err := os.ReadFile("testdata/schema1.db")
-	noError(t, err)
-	noError(t, os.WriteFile(path, sample, 0o600))
+	expect.NoError(t, err)
+	expect.NoError(t, os.WriteFile(path, sample, 0o600))
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(year)
 		ctx, sim, ledger := t.Context(), sursatest.New(t, sursatest.WithAPIKeys("rotated")), open(t, path)
 		client := sim.Client(t, sursa.WithLedger(ledger))
 		ids, summary, _ := importAll(ctx, client, 3)
-		equal(t, "import", fmt.Sprint(ids[0], " ", summary), "card_1 2 done, 0 not done, 1 unknown, 0 not sent")
-		equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:2]")
+		expect.Equal(t, "import", fmt.Sprint(ids[0], " ", summary), "card_1 2 done, 0 not done, 1 unknown, 0 not sent")
+		expect.Equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:2]")
 		ensured, err := client.Webhooks.Ensure(ctx, "orders", hook)
-		equal(t, "webhook", err == nil && ensured.ID == "hook_1", true)
-		equal(t, "mirror", run(t, mirrorOf(client, ledger.Account("acme")), records), sursasync.Summary{Unchanged: 2})
-		equal(t, "the one request, for a corrected record", fmt.Sprint(len(sim.Requests()), sim.Executions("article:1#g2")), "1 1")
+		expect.Equal(t, "webhook", err == nil && ensured.ID == "hook_1", true)
+		expect.Equal(t, "mirror", run(t, mirrorOf(client, ledger.Account("acme")), records), sursasync.Summary{Unchanged: 2})
+		expect.Equal(t, "the one request, for a corrected record", fmt.Sprint(len(sim.Requests()), sim.Executions("article:1#g2")), "1 1")
 		_, _, err = importAll(ctx, sim.Client(t, sursa.WithLedger(ledger), rotated), 1)
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 	})
 }
 
@@ -46,18 +47,18 @@ func TestAFileThatIsNoWholeLedgerIsRefusedAndLeft(t *testing.T) {
 	good := filepath.Join(t.TempDir(), "sursa.db")
 	ledger := open(t, good)
 	_, _, err := importAll(t.Context(), sursatest.New(t).Client(t, sursa.WithLedger(ledger)), 300)
-	noError(t, err)
-	noError(t, ledger.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, ledger.Close())
 	whole, err := os.ReadFile(good)
-	noError(t, err)
+	expect.NoError(t, err)
 	if info, _ := os.Stat(good); info.Mode().Perm() != 0o600 {
 		t.Errorf("its mode is %v", info.Mode())
 	}
 	foreign := filepath.Join(t.TempDir(), "other.db")
 	_, err = direct(t, foreign).ExecContext(t.Context(), "CREATE TABLE invoices (id)")
-	noError(t, err)
+	expect.NoError(t, err)
 	others, err := os.ReadFile(foreign)
-	noError(t, err)
+	expect.NoError(t, err)
 
 	scribbled := bytes.Clone(whole)
 	copy(scribbled[len(whole)-8192:], bytes.Repeat([]byte{0xff}, 4096))
@@ -69,18 +70,18 @@ func TestAFileThatIsNoWholeLedgerIsRefusedAndLeft(t *testing.T) {
 		"cut": {whole[:len(whole)/2], "damaged"}, "scribbled on": {scribbled, "damaged"},
 	} {
 		path := filepath.Join(t.TempDir(), "sursa.db")
-		noError(t, os.WriteFile(path, c.content, 0o600))
+		expect.NoError(t, os.WriteFile(path, c.content, 0o600))
 		_, err := sursasync.OpenLedger(t.Context(), path)
-		mentions(t, err, c.cause)
-		mentions(t, err, path)
+		expect.Mentions(t, err, c.cause)
+		expect.Mentions(t, err, path)
 		left, _ := os.ReadFile(path)
-		equal(t, name+" is as it was", bytes.Equal(left, c.content), true)
+		expect.Equal(t, name+" is as it was", bytes.Equal(left, c.content), true)
 	}
 
-	noError(t, os.Rename(good, good+"-wal"))
+	expect.NoError(t, os.Rename(good, good+"-wal"))
 	for path, cause := range map[string]string{good: "-wal", t.TempDir(): "folder", "": "path", ":memory:": "path", "postgres://x": "path"} {
 		_, err := sursasync.OpenLedger(t.Context(), path)
-		mentions(t, err, cause)
+		expect.Mentions(t, err, cause)
 	}
 }
 
@@ -89,11 +90,11 @@ func TestANewerOrPartialSchemaIsRefused(t *testing.T) {
 		"UPDATE sursa_schema SET version = 2": "newer release", "DROP TABLE sursa_keys": "damaged", "DROP TABLE sursa_schema": "sursa_",
 	} {
 		onBothStores(t, func(t *testing.T, place string) {
-			noError(t, open(t, place).Close())
+			expect.NoError(t, open(t, place).Close())
 			_, err := direct(t, place).ExecContext(t.Context(), statement)
-			noError(t, err)
+			expect.NoError(t, err)
 			_, _, err = openAt(t.Context(), place)
-			mentions(t, err, cause)
+			expect.Mentions(t, err, cause)
 		})
 	}
 }
@@ -112,12 +113,12 @@ func TestADatabaseGoesAwayMidway(t *testing.T) {
 		}}))
 		const records = 3000
 		err := runJob(t.Context(), job, client, ledger, records)
-		mentions(t, err, "the PostgreSQL ledger")
-		equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Mentions(t, err, "the PostgreSQL ledger")
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
 
 		pgtest.Exec(t, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS true")
 		wantAllRecorded(t, sim, dump(t, place))
-		noError(t, runJob(t.Context(), job, client, ledger, records))
+		expect.NoError(t, runJob(t.Context(), job, client, ledger, records))
 		wantOneCardEach(t, sim.Cards(), records)
 	}
 }

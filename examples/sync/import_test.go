@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -87,7 +88,7 @@ func TestATrialNeitherBlocksNorPollutesTheRealImport(t *testing.T) {
 	j := job{path: file, baseURL: url, importName: "a/b", stdout: io.Discard, stderr: io.Discard, clientOptions: []sursa.Option{
 		sursa.WithBaseURL(strings.Replace(url, "https", "http", 1)), sursa.WithInsecureHTTP(), sursa.WithHTTPClient(&http.Client{Transport: other.Transport()}),
 	}}
-	noError(t, j.run(t.Context()))
+	expect.NoError(t, j.run(t.Context()))
 	wantCards(t, other, 20)
 }
 
@@ -95,21 +96,21 @@ func TestATrialNeitherBlocksNorPollutesTheRealImport(t *testing.T) {
 func TestAnImportWithATicketIsHeldToIt(t *testing.T) {
 	sim := newServer(t)
 	folder, err := os.UserConfigDir()
-	noError(t, err)
+	expect.NoError(t, err)
 	path := filepath.Join(folder, "sursa-sync", "a%2Fb.ticket")
-	noError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	expect.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	save := func(key string, age time.Duration) {
 		date, err := json.Marshal(time.Now().Add(-age))
-		noError(t, err)
-		noError(t, os.WriteFile(path, []byte(`{"Key":"`+key+`","FirstAttemptAt":`+string(date)+`,"Credential":"f02a9101fff6d01c55264b7928353766"}`+"\n"), 0o600))
+		expect.NoError(t, err)
+		expect.NoError(t, os.WriteFile(path, []byte(`{"Key":"`+key+`","FirstAttemptAt":`+string(date)+`,"Credential":"f02a9101fff6d01c55264b7928353766"}`+"\n"), 0o600))
 	}
 	for _, id := range []string{"0", "2"} { // as that release sent them
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{Title: "Article " + id, BodyMarkdown: "Text"}, sursa.WithDerivedKey("a/b", "record", id))
-		noError(t, err)
+		expect.NoError(t, err)
 	}
 	two, four := importing(sim, fileOf(t, articles(2))), importing(sim, fileOf(t, articles(4)))
 
-	noError(t, os.WriteFile(path, nil, 0o600))
+	expect.NoError(t, os.WriteFile(path, nil, 0o600))
 	wantRun(t, two, 1, "refusing", "damaged")
 	save("other", 0)
 	wantRun(t, two, 1, "refusing", `"other"`)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -31,7 +32,7 @@ func TestKilledAtRandomMomentsItMakesEachCardOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			url := startSimulator(t, filepath.Join(bin, "sursa-sim"))
 			control, err := sursa.NewClient(sursa.WithBaseURL(url))
-			noError(t, err)
+			expect.NoError(t, err)
 			var stats sursatest.Stats
 			args := append([]string{"-base-url", url, "-workers", "16", "-file", fileOf(t, articles(records))}, flags...)
 
@@ -39,12 +40,12 @@ func TestKilledAtRandomMomentsItMakesEachCardOnce(t *testing.T) {
 			random, killed := rand.New(rand.NewPCG(1, 2)), 0
 			for moment := 0; moment < records*3/4; moment += 1 + random.IntN(records/5) {
 				job := exec.CommandContext(t.Context(), filepath.Join(bin, "sync"), args...)
-				noError(t, job.Start())
+				expect.NoError(t, job.Start())
 				ended := make(chan error, 1)
 				go func() { ended <- job.Wait() }()
 				for stats.Cards < moment && len(ended) == 0 {
 					_, err := control.Do(t.Context(), "GET", "/_sim/stats", nil, &stats)
-					noError(t, err)
+					expect.NoError(t, err)
 				}
 				_ = job.Process.Kill() // SIGKILL
 				if <-ended != nil && stats.Cards > 0 && stats.Cards < records {
@@ -57,7 +58,7 @@ func TestKilledAtRandomMomentsItMakesEachCardOnce(t *testing.T) {
 
 			var cards []sursatest.Card
 			_, err = control.Do(t.Context(), "GET", "/_sim/cards", nil, &cards)
-			noError(t, err)
+			expect.NoError(t, err)
 			titles := map[string]bool{}
 			for _, card := range cards {
 				titles[card.Title] = true
@@ -72,22 +73,22 @@ func TestKilledAtRandomMomentsItMakesEachCardOnce(t *testing.T) {
 func startSimulator(t *testing.T, program string) (url string) {
 	sim := exec.CommandContext(t.Context(), program, "-addr", "127.0.0.1:0", "-latency", "10ms", "-drop-after", "0.05", "-cut", "0.05", "-status", "0.05")
 	stdout, err := sim.StdoutPipe()
-	noError(t, err)
-	noError(t, sim.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, sim.Start())
 	t.Cleanup(func() { _ = sim.Wait() }) // the end of the test's context kills it
 	url, err = bufio.NewReader(stdout).ReadString('\n')
-	noError(t, err)
+	expect.NoError(t, err)
 	return strings.TrimSpace(url)
 }
 
 func TestAnInterruptEndsAJobThatReadsAnIdlePipe(t *testing.T) {
 	sim, path := newServer(t), filepath.Join(t.TempDir(), "pipe")
-	noError(t, syscall.Mkfifo(path, 0o600))
+	expect.NoError(t, syscall.Mkfifo(path, 0o600))
 	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
-	noError(t, err)
+	expect.NoError(t, err)
 	defer pipe.Close()
 	_, err = pipe.WriteString(articles(3))
-	noError(t, err)
+	expect.NoError(t, err)
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {
 		defer interrupt()

@@ -13,20 +13,14 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func fileOf(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "articles.jsonl")
-	noError(t, os.WriteFile(path, []byte(content), 0o600))
+	expect.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -88,7 +82,7 @@ func TestWithoutABaseURLItStaysInTheSimulator(t *testing.T) {
 func TestTheAuditCatchesADuplicate(t *testing.T) {
 	a := &audit{sim: sursatest.New(t)}
 	a.sim.Script(sursatest.Match{}, sursatest.CommitThen500())
-	noError(t, a.run(t.Context(), job{
+	expect.NoError(t, a.run(t.Context(), job{
 		path: fileOf(t, articles(5)), importName: "a", ticketPath: filepath.Join(t.TempDir(), "ticket"), stdout: io.Discard, stderr: io.Discard,
 		clientOptions: a.sim.ClientOptions(),
 	}))
@@ -112,7 +106,7 @@ func TestFilesAsPeopleExportThem(t *testing.T) {
 		`{"ID":123456789012345678901234567891,"Title":"b","bodyMarkdown":"","author":null}` + "\n"
 	utf16 := func(order unicode.Endianness) string {
 		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
-		noError(t, err)
+		expect.NoError(t, err)
 		return encoded
 	}
 	for name, content := range map[string]string{

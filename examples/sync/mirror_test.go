@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -37,8 +38,8 @@ func TestAMirrorsFlags(t *testing.T) {
 func TestAFolderOfMarkdown(t *testing.T) {
 	sim, folder := newServer(t), t.TempDir()
 	write := func(name, content string) {
-		noError(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
-		noError(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+		expect.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
+		expect.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
 	}
 	for name, content := range map[string]string{
 		"yaml.md":          "\uFEFF---\r\ntitle: 'Refunds: 14 days'\r\n---\r\n# Heading\r\n",
@@ -72,11 +73,11 @@ yaml.md|Refunds: 14 days|"# Heading\n"`; strings.Join(got, "\n") != want {
 		t.Errorf("%d requests", requests)
 	}
 
-	noError(t, os.Remove(filepath.Join(folder, "toml.markdown")))
+	expect.NoError(t, os.Remove(filepath.Join(folder, "toml.markdown")))
 	write("yaml.md", "---\ntitle: a: \x1b[2J\n---\n")
 	write("latin.md", "caf\xe9")
-	noError(t, os.Symlink(fileOf(t, "private"), filepath.Join(folder, "outside.md")))
-	noError(t, os.Symlink("a", filepath.Join(folder, "linked")))
+	expect.NoError(t, os.Symlink(fileOf(t, "private"), filepath.Join(folder, "outside.md")))
+	expect.NoError(t, os.Symlink("a", filepath.Join(folder, "linked")))
 	wantRun(t, args, 1, `"yaml.md": its front matter`, `"latin.md": the text is not UTF-8`, `"outside.md"`, "link to a folder", "4 could not be read")
 	wantCards(t, sim, 5)
 }

@@ -23,6 +23,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
 	"github.com/sursa-go/sursa/sursatemporal"
 	"github.com/sursa-go/sursa/sursatest"
@@ -33,13 +34,13 @@ func TestOnARealServer(t *testing.T) {
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("the temporal command is not installed")
 	}
-	noError(t, err)
+	expect.NoError(t, err)
 	// This runs "temporal server start-dev" on loopback, with its version check off.
 	server, err := testsuite.StartDevServer(t.Context(), testsuite.DevServerOptions{
 		ExistingPath: program, Stdout: io.Discard, Stderr: io.Discard,
 		ClientOptions: &client.Options{Logger: slog.New(slog.DiscardHandler)},
 	})
-	noError(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		server.Client().Close()
 		_ = server.Stop() // it reports the signal that stopped it
@@ -67,24 +68,24 @@ func killAWorker(t *testing.T, server *testsuite.DevServer) {
 	var workers [2]*exec.Cmd
 	for i := range workers {
 		workers[i] = exec.CommandContext(ctx, program, "-temporal", server.FrontendHostPort(), "-base-url", sim.URL, "-ledger", ledger)
-		noError(t, workers[i].Start())
+		expect.NoError(t, workers[i].Start())
 		t.Cleanup(func() { _ = workers[i].Wait() })
 	}
 	run, err := server.Client().ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: taskQueue}, Import, ImportRequest{Name: "a", Records: records, ShardSize: 250})
-	noError(t, err)
+	expect.NoError(t, err)
 
 	for poll := time.Tick(10 * time.Millisecond); shardsWithCards(sim) < shardsAtOnce; <-poll {
-		noError(t, ctx.Err())
+		expect.NoError(t, ctx.Err())
 	}
-	noError(t, workers[0].Process.Kill())
+	expect.NoError(t, workers[0].Process.Kill())
 	lift()
-	noError(t, run.Get(ctx, nil))
+	expect.NoError(t, run.Get(ctx, nil))
 	wantOneCardEach(t, sim, records)
 
 	retried, firstTask := 0, int64(0)
 	for history := server.Client().GetWorkflowHistory(ctx, run.GetID(), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
 		event, err := history.Next()
-		noError(t, err)
+		expect.NoError(t, err)
 		if firstTask == 0 && event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
 			firstTask = event.GetEventId()
 		}
@@ -105,8 +106,8 @@ func killAWorker(t *testing.T, server *testsuite.DevServer) {
 		Namespace: client.DefaultNamespace, WorkflowExecution: &common.WorkflowExecution{WorkflowId: run.GetID(), RunId: run.GetRunID()},
 		WorkflowTaskFinishEventId: firstTask, Reason: "a test",
 	})
-	noError(t, err)
-	noError(t, server.Client().GetWorkflow(ctx, run.GetID(), reset.GetRunId()).Get(ctx, nil))
+	expect.NoError(t, err)
+	expect.NoError(t, server.Client().GetWorkflow(ctx, run.GetID(), reset.GetRunId()).Get(ctx, nil))
 	wantOneCardEach(t, sim, records)
 	if reset.GetRunId() == run.GetRunID() || sim.Stats().Requests != requests {
 		t.Errorf("the reset made no new run, or %d requests", sim.Stats().Requests-requests)
@@ -142,11 +143,11 @@ func compareTickets(t *testing.T, temporal client.Client) {
 	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
 		return workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Minute), "create").Get(ctx, nil)
 	}, workflow.RegisterOptions{Name: "once"})
-	noError(t, w.Start())
+	expect.NoError(t, w.Start())
 	defer w.Stop()
 
 	run, err := temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: "tickets"}, "once")
-	noError(t, err)
+	expect.NoError(t, err)
 	failure, _ := sursatemporal.FailureOf(run.Get(t.Context(), nil))
 	requests := sim.Requests()
 	if len(tickets) != 2 || <-tickets != failure.Ticket || !failure.Ticket.FirstAttemptAt.Before(requests[0].Time) {

@@ -8,17 +8,11 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatemporal"
 	"github.com/sursa-go/sursa/sursatest"
 )
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantOneCardEach(t *testing.T, sim *sursatest.Server, records int) {
 	t.Helper()
@@ -33,7 +27,7 @@ func wantOneCardEach(t *testing.T, sim *sursatest.Server, records int) {
 
 func withLedger(t *testing.T) sursa.Option {
 	ledger, err := sursasync.OpenLedger(t.Context(), filepath.Join(t.TempDir(), "sursa.db"))
-	noError(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = ledger.Close() })
 	return sursa.WithLedger(ledger)
 }
@@ -57,7 +51,7 @@ func TestImportSurvivesActivityRetries(t *testing.T) {
 			return sampleRecord(record)
 		},
 	}, ImportRequest{Name: "a", Records: 250, ShardSize: 20})
-	noError(t, err)
+	expect.NoError(t, err)
 	wantOneCardEach(t, sim, 247)
 	if !slices.Equal(rejected, []int{7, 107, 207}) || sim.Stats().Replays == 0 {
 		t.Errorf("rejected %v, with %+v", rejected, sim.Stats())
@@ -79,9 +73,9 @@ func TestAShardResumesFromItsHeartbeat(t *testing.T) {
 	env.RegisterActivity(activities)
 	env.SetHeartbeatDetails(checkpoint{Next: 130, Rejected: []int{101}})
 	result, err := env.ExecuteActivity(activities.ImportShard, Shard{Import: "a", From: 100, To: 150})
-	noError(t, err)
+	expect.NoError(t, err)
 	var rejected []int
-	noError(t, result.Get(&rejected))
+	expect.NoError(t, result.Get(&rejected))
 	wantOneCardEach(t, sim, 20)
 	if !slices.Equal(rejected, []int{101}) {
 		t.Errorf("rejected %v", rejected)

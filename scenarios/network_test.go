@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"bytes"
@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -27,10 +28,10 @@ func TestASilentHTTP2ConnectionIsReplaced(t *testing.T) {
 		sim.Script(anyRequest, sursatest.GoSilent())
 		start := time.Now()
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
+		expect.NoError(t, err)
 		between(t, "time", time.Since(start), time.Second, 15*time.Second)
-		equal(t, "connections", sim.Stats().Connections, 2)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.Equal(t, "connections", sim.Stats().Connections, 2)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	}, sursatest.WithHTTP2())
 }
 
@@ -87,11 +88,11 @@ func TestGoAwayDuringAPost(t *testing.T) {
 			}, sim.Transport().RoundTrip)
 
 			_, err := sim.Client(t, withBase(base)).Cards.CreateText(t.Context(), refunds)
-			noError(t, err)
+			expect.NoError(t, err)
 			synctest.Wait()
-			equal(t, "key", sim.Requests()[0].IdempotencyKey, firstKey)
-			equal(t, "body", string(sim.Requests()[0].Body), string(firstBody))
-			equal(t, "cards", len(sim.Cards()), 1)
+			expect.Equal(t, "key", sim.Requests()[0].IdempotencyKey, firstKey)
+			expect.Equal(t, "body", string(sim.Requests()[0].Body), string(firstBody))
+			expect.Equal(t, "cards", len(sim.Cards()), 1)
 		})
 	}
 }
@@ -141,9 +142,9 @@ func TestRetriesReuseConnectionsAndLeaveNoGoroutine(t *testing.T) {
 			createConcurrently(t, client, 1, 1)
 		}
 		synctest.Wait()
-		equal(t, "requests", sim.Stats().Requests, 1001)
-		equal(t, "connections", sim.Stats().Connections, 1)
-		equal(t, "goroutines", goroutinesInBubble(), before)
+		expect.Equal(t, "requests", sim.Stats().Requests, 1001)
+		expect.Equal(t, "connections", sim.Stats().Connections, 1)
+		expect.Equal(t, "goroutines", goroutinesInBubble(), before)
 	})
 }
 
@@ -171,18 +172,18 @@ func TestTheAnswerLimitAppliesAfterDecompression(t *testing.T) {
 	}))
 	defer server.Close()
 	_, err := newClient(t, server.URL).Cards.Get(t.Context(), "a")
-	mentions(t, err, "32 MiB")
-	equal(t, "attempts", asError(t, err).Attempts, 1)
+	expect.Mentions(t, err, "32 MiB")
+	expect.Equal(t, "attempts", asError(t, err).Attempts, 1)
 }
 
 func TestTheDefaultTransportOverLoopback(t *testing.T) {
 	sim := sursatest.New(t, sursatest.OnLoopback())
 	sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.CutBody(), sursatest.Status(503))
 	card, err := newClient(t, sim.URL).Cards.CreateText(t.Context(), refunds)
-	noError(t, err)
-	equal(t, "replayed", card.Response.Replayed, true)
-	equal(t, "cards", len(sim.Cards()), 1)
+	expect.NoError(t, err)
+	expect.Equal(t, "replayed", card.Response.Replayed, true)
+	expect.Equal(t, "cards", len(sim.Cards()), 1)
 
 	_, err = newClient(t, strings.Replace(sim.URL, "http:", "https:", 1)).Cards.CreateText(t.Context(), refunds)
-	equal(t, "https to a plain server", fmt.Sprint(result(err), " ", asError(t, err).Attempts), "not_done 1")
+	expect.Equal(t, "https to a plain server", fmt.Sprint(result(err), " ", asError(t, err).Attempts), "not_done 1")
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -48,13 +49,13 @@ func TestProbes(t *testing.T) {
 				sim.Script(anyRequest, c.faults...)
 				start := time.Now()
 				card, err := client.Cards.CreateText(t.Context(), refunds)
-				noError(t, err)
+				expect.NoError(t, err)
 				between(t, "time", time.Since(start), c.least, c.most)
-				equal(t, "replayed", card.Response.Replayed, c.replayed)
-				equal(t, "attempts", card.Response.Attempts, c.requests)
+				expect.Equal(t, "replayed", card.Response.Replayed, c.replayed)
+				expect.Equal(t, "attempts", card.Response.Attempts, c.requests)
 				time.Sleep(time.Minute)
 				wantOneRequestRepeated(t, sim.Requests()[1:], c.requests)
-				equal(t, "executions", sim.Executions(card.Response.IdempotencyKey), 1)
+				expect.Equal(t, "executions", sim.Executions(card.Response.IdempotencyKey), 1)
 			})
 		})
 	}
@@ -68,8 +69,8 @@ func TestTheFirstProbeFollowsHistory(t *testing.T) {
 			sim.Script(anyRequest, sursatest.NeverAnswer())
 			start := time.Now()
 			_, err := client.Webhooks.Create(t.Context(), hookParams)
-			noError(t, err)
-			equal(t, "time", time.Since(start), want)
+			expect.NoError(t, err)
+			expect.Equal(t, "time", time.Since(start), want)
 			createConcurrently(t, client, 1, 1)
 		}
 	})
@@ -89,10 +90,10 @@ func TestOnlyHarmlessCopiesAreProbes(t *testing.T) {
 		_, _ = client.Catalog.Resolve(ctx, question, nil)
 		_, _ = collect(client.Chat.Stream(ctx, question))
 		_, _ = client.Do(ctx, "POST", "/stores", nil, nil)
-		equal(t, "requests", len(sim.Requests()), 9)
+		expect.Equal(t, "requests", len(sim.Requests()), 9)
 		resp, err := client.Do(ctx, "POST", "/stores", nil, nil, sursa.WithStallProbes())
-		noError(t, err)
-		equal(t, "attempts with WithStallProbes", resp.Attempts, 2)
+		expect.NoError(t, err)
+		expect.Equal(t, "attempts with WithStallProbes", resp.Attempts, 2)
 	})
 }
 
@@ -104,9 +105,9 @@ func TestAProbeCountsTowardsDoubt(t *testing.T) {
 		}
 		sim.Script(anyRequest, sursatest.NeverAnswer())
 		_, err := sim.Client(t, withBase(inTurn(slowRefusal, sim.Transport().RoundTrip))).Cards.CreateText(t.Context(), refunds)
-		equal(t, "status", asError(t, err).StatusCode, 401)
-		equal(t, "cards", len(sim.Cards()), 1)
-		equal(t, "result", result(err), unknown)
+		expect.Equal(t, "status", asError(t, err).StatusCode, 401)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
+		expect.Equal(t, "result", result(err), unknown)
 	})
 }
 
@@ -114,8 +115,8 @@ func TestAProbeBringsAReplayedRejection(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.NeverAnswer())
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
-		equal(t, "result", result(err), notDone)
-		equal(t, "attempts", asError(t, err).Attempts, 2)
+		expect.Equal(t, "result", result(err), notDone)
+		expect.Equal(t, "attempts", asError(t, err).Attempts, 2)
 	})
 }
 
@@ -124,7 +125,7 @@ func TestARetryObeysAProbesRetryAfter(t *testing.T) {
 		sim.Script(anyRequest, sursatest.NeverAnswer(), sursatest.Status(429).WithRetryAfter("100"))
 		start := time.Now()
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
+		expect.NoError(t, err)
 		between(t, "time", time.Since(start), 101*time.Second, 103*time.Second)
 	})
 }
@@ -136,8 +137,8 @@ func TestNoProbeGoesUnderAnExpiredKey(t *testing.T) {
 		time.Sleep(23*time.Hour + 50*time.Minute - time.Millisecond)
 		sim.SetLatency(3 * time.Second)
 		_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
-		noError(t, err)
-		equal(t, "requests", len(sim.Requests()), 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "requests", len(sim.Requests()), 1)
 	})
 }
 
@@ -146,7 +147,7 @@ func TestTheProbeBudget(t *testing.T) {
 		client := warmClient(t, sim)
 		sim.SetLatency(400 * time.Millisecond)
 		createConcurrently(t, client, 32, 1)
-		equal(t, "probes when the server slows down", sim.Stats().Requests-33, 10)
+		expect.Equal(t, "probes when the server slows down", sim.Stats().Requests-33, 10)
 		createConcurrently(t, client, 32, 10)
 		if probes := sim.Stats().Requests - 353; probes > 13 {
 			t.Errorf("%d probes, so the client has not learnt the new speed", probes)
@@ -185,12 +186,12 @@ func TestProbesAreObservedAndLeaveNoGoroutine(t *testing.T) {
 		}))
 		for range 2 {
 			_, err := client.Cards.CreateText(t.Context(), refunds)
-			noError(t, err)
+			expect.NoError(t, err)
 		}
-		equal(t, "heard", strings.Join(heard, ", "), "1 false ok, 2 true overtaken, 1 false overtaken, 3 true ok")
-		equal(t, "goroutines in a healthy call", during, before)
+		expect.Equal(t, "heard", strings.Join(heard, ", "), "1 false ok, 2 true overtaken, 1 false overtaken, 3 true ok")
+		expect.Equal(t, "goroutines in a healthy call", during, before)
 		synctest.Wait()
-		equal(t, "goroutines after probing", goroutinesInBubble(), before)
+		expect.Equal(t, "goroutines after probing", goroutinesInBubble(), before)
 	})
 }
 
@@ -228,7 +229,7 @@ func TestUploadsAreNotProbed(t *testing.T) {
 				})
 			}
 			callers.Wait()
-			equal(t, "cards", len(sim.Cards()), c.warm+c.callers*c.calls)
+			expect.Equal(t, "cards", len(sim.Cards()), c.warm+c.callers*c.calls)
 		})
 	}
 }
@@ -249,13 +250,13 @@ func TestALargeCardIsProbedAsSoonAsHistoryAllows(t *testing.T) {
 			sim.SetLatency(c.latency)
 			for i := 0; i < 3 && c.history != nil; i++ {
 				_, err := client.Cards.CreateText(t.Context(), *c.history)
-				noError(t, err)
+				expect.NoError(t, err)
 			}
 			sim.Script(anyRequest, sursatest.NeverAnswer())
 			start := time.Now()
 			_, err := client.Cards.CreateText(t.Context(), large)
-			noError(t, err)
-			equal(t, "time", time.Since(start).Round(10*time.Millisecond), c.probedAt)
+			expect.NoError(t, err)
+			expect.Equal(t, "time", time.Since(start).Round(10*time.Millisecond), c.probedAt)
 		})
 	}
 }
@@ -264,8 +265,8 @@ func TestASlowRejectionThatWasProbedIsNotDone(t *testing.T) {
 	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.SetLatency(3 * time.Second)
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
-		equal(t, "result", result(err), notDone)
-		equal(t, "replayed", asError(t, err).Replayed, true)
+		expect.Equal(t, "result", result(err), notDone)
+		expect.Equal(t, "replayed", asError(t, err).Replayed, true)
 	})
 }
 
@@ -276,7 +277,7 @@ func TestOnlySuccessesTeachTheTypicalTime(t *testing.T) {
 		_, _ = create(t, client, "a")
 		start := time.Now()
 		mustCreate(t, client, "b")
-		equal(t, "time", time.Since(start), time.Second)
+		expect.Equal(t, "time", time.Since(start), time.Second)
 	})
 }
 
@@ -312,7 +313,7 @@ func TestWhatObserversHearOfProbesThatLose(t *testing.T) {
 				OnAttempt: func(_ context.Context, a sursa.Attempt) { heard = append(heard, fmt.Sprint(a.Number, " ", a.Reason)) },
 			}))
 			_, _ = create(t, client, "a")
-			equal(t, "heard", strings.Join(heard, ", "), want)
+			expect.Equal(t, "heard", strings.Join(heard, ", "), want)
 		})
 	}
 }
@@ -324,7 +325,7 @@ func TestAProbeThatBringsTheAnswerCostsNoBudget(t *testing.T) {
 			sim.Script(anyRequest, sursatest.NeverAnswer(), sursatest.Fault{})
 			mustCreate(t, client, "a")
 		}
-		equal(t, "time", time.Since(start), 3*time.Second)
+		expect.Equal(t, "time", time.Since(start), 3*time.Second)
 	})
 }
 
@@ -333,7 +334,7 @@ func TestNoProbeGoesOnceTheTimeIsUp(t *testing.T) {
 		sim.Always(anyRequest, sursatest.NeverAnswer())
 		for range 20 {
 			_, err := create(t, sim.Client(t), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
-			equal(t, "attempts", asError(t, err).Attempts, 1)
+			expect.Equal(t, "attempts", asError(t, err).Attempts, 1)
 		}
 	})
 }

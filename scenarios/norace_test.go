@@ -1,5 +1,5 @@
 //go:build !race
 
-package sursa_test
+package scenarios_test
 
 const raceDetector = false

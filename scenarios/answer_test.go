@@ -1,6 +1,7 @@
-package sursa_test
+package scenarios_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +10,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -45,10 +48,10 @@ func TestWhichSuccessesCanBeUsed(t *testing.T) {
 		_, upsertErr := client.Cards.Upsert(ctx, "a", refunds)
 		_, doErr := client.Do(ctx, "POST", "/x", nil, nil)
 		deleteErr := client.Cards.Delete(ctx, "b")
-		equal(t, fmt.Sprint("results, after ", createErr), [5]string{result(createErr), result(hookErr), result(upsertErr), result(deleteErr), result(doErr)},
+		expect.Equal(t, fmt.Sprint("results, after ", createErr), [5]string{result(createErr), result(hookErr), result(upsertErr), result(deleteErr), result(doErr)},
 			[5]string{c.create, c.create, c.change, c.change, c.do})
-		if equal(t, "retryable", sursa.Retryable(createErr), false); createErr == nil {
-			equal(t, "id", card.ID, c.cardID)
+		if expect.Equal(t, "retryable", sursa.Retryable(createErr), false); createErr == nil {
+			expect.Equal(t, "id", card.ID, c.cardID)
 		}
 	}
 }
@@ -68,11 +71,11 @@ func TestWhoIsSpeaking(t *testing.T) {
 	} {
 		want := map[bool]string{true: notDone, false: unknown}[c.sursa]
 		_, err := stubClient(t, c.base).Cards.CreateText(t.Context(), refunds, sursa.WithDerivedKey("k"))
-		equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), want+"1")
-		equal(t, name+": not found", errors.Is(err, sursa.ErrNotFound), c.sursa)
+		expect.Equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), want+"1")
+		expect.Equal(t, name+": not found", errors.Is(err, sursa.ErrNotFound), c.sursa)
 
 		err = stubClient(t, inTurn(answering(500, "", "Retry-After", "0.001"), c.base), quickBackoff).Cards.Delete(t.Context(), "a")
-		equal(t, name+": a delete", result(err), map[bool]string{true: done, false: unknown}[c.sursa])
+		expect.Equal(t, name+": a delete", result(err), map[bool]string{true: done, false: unknown}[c.sursa])
 	}
 }
 
@@ -82,10 +85,10 @@ func TestARejectedPutIsUnknownOnlyIfItMayHaveRun(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		_, err := client.Cards.Upsert(t.Context(), "a", sursa.TextCardParams{}, sursa.WithIdempotencyKey("k"))
-		equal(t, "with a key", result(err), notDone)
+		expect.Equal(t, "with a key", result(err), notDone)
 		_, err = client.Cards.Upsert(t.Context(), "a", sursa.TextCardParams{}, sursa.WithTicket(client.NewTicket("")))
-		equal(t, "with a ticket", result(err), unknown)
-		equal(t, "requests", len(sim.Requests()), 2)
+		expect.Equal(t, "with a ticket", result(err), unknown)
+		expect.Equal(t, "requests", len(sim.Requests()), 2)
 	})
 }
 
@@ -95,11 +98,11 @@ func TestARedirectThatTheBaseFollowsIsAnError(t *testing.T) {
 		sim.Script(anyRequest, sursatest.Status(302), sursatest.Fault{}, sursatest.Status(302))
 		client := sim.Client(t, withBase(roundTripFunc((&http.Client{Transport: sim.Transport()}).Do)))
 		_, err := client.Cards.CreateText(t.Context(), refunds)
-		mentions(t, err, "redirect")
-		equal(t, "result", result(err), unknown)
-		equal(t, "cards", len(sim.Cards()), 0)
+		expect.Mentions(t, err, "redirect")
+		expect.Equal(t, "result", result(err), unknown)
+		expect.Equal(t, "cards", len(sim.Cards()), 0)
 		_, err = client.Cards.Get(t.Context(), "a")
-		noError(t, err)
+		expect.NoError(t, err)
 	})
 }
 
@@ -123,9 +126,9 @@ func TestAnAnswerEndedByClosingIsRetriedIfItsJSONIsCut(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n"
 	url, requests := rawServer(t, writing(head+`{"id":"ca`), writing(head), writing(head+`{"id":"card"}`))
 	resp, err := newClient(t, url, quickBackoff, noProbes).Do(t.Context(), "POST", "/x", refunds, nil)
-	noError(t, err)
-	equal(t, "body", string(resp.Body), `{"id":"card"}`)
-	equal(t, "requests", requests.Load(), 3)
+	expect.NoError(t, err)
+	expect.Equal(t, "body", string(resp.Body), `{"id":"card"}`)
+	expect.Equal(t, "requests", requests.Load(), 3)
 }
 
 func TestEndlessHeadersAreRefusedOnce(t *testing.T) {
@@ -136,7 +139,24 @@ func TestEndlessHeadersAreRefusedOnce(t *testing.T) {
 		}
 	})
 	_, err := newClient(t, url, noProbes).Cards.CreateText(t.Context(), refunds)
-	mentions(t, err, "256 KiB")
-	equal(t, "result", result(err), unknown)
-	equal(t, "requests", requests.Load(), 1)
+	expect.Mentions(t, err, "256 KiB")
+	expect.Equal(t, "result", result(err), unknown)
+	expect.Equal(t, "requests", requests.Load(), 1)
+}
+
+func TestDoDecodesAsEncodingJSONWould(t *testing.T) {
+	type report struct {
+		Total  json.Number
+		Bytes  []byte
+		Raw    json.RawMessage
+		Wait   time.Duration
+		Quoted int `json:"q,string"`
+		Rest   map[string]any
+	}
+	const body = `{"total":12345678901234567890.5,"BYTES":"aGk=","raw":{ "a" : 1 },"wait":5,"q":"7","rest":{"n":1},"other":2}`
+	var got, want report
+	expect.NoError(t, json.Unmarshal([]byte(body), &want))
+	_, err := stubClient(t, answering(200, body)).Do(t.Context(), "get", "/v1/report", nil, &got)
+	expect.NoError(t, err)
+	expect.Equal(t, "decoded", fmt.Sprint(got), fmt.Sprint(want))
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 )
 
 // Each case is a call that meets one answer again and again.
@@ -63,12 +64,12 @@ func TestReasonsAndResults(t *testing.T) {
 			}
 			client := stubClient(t, base, sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) { last = a }}))
 			if worked {
-				noError(t, get(t.Context(), client))
+				expect.NoError(t, get(t.Context(), client))
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
 			defer cancel()
 			err := c.call(ctx, client, c.option)
-			equal(t, name, fmt.Sprint(result(err), " ", last.Number, " ", last.Reason), c.want)
+			expect.Equal(t, name, fmt.Sprint(result(err), " ", last.Number, " ", last.Reason), c.want)
 		})
 	}
 }
@@ -82,15 +83,15 @@ func TestAReadThatIsNotSentIsNotUnknown(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := stubClient(t, nil).Cards.Get(ctx, "a", sursa.WithTicket(sursa.Ticket{Key: "k"}))
-	equal(t, "result", result(err), notDone)
+	expect.Equal(t, "result", result(err), notDone)
 }
 
 func TestARejectedUpsertIsNotAdvisedToTakeAKey(t *testing.T) {
 	err := upserting("a", "a")(t.Context(), stubClient(t, answering(422, `{"code":"a.b"}`, "X-Request-Id", "r")))
-	mentions(t, err, "fix the cause and repeat the call")
+	expect.Mentions(t, err, "fix the cause and repeat the call")
 }
 
 func TestAReadOnlyPostSendsTheCallersKey(t *testing.T) {
 	resp, err := stubClient(t, answering(200, "{}")).Catalog.Resolve(t.Context(), question, nil, derived)
-	equal(t, "key", err == nil && resp.IdempotencyKey == "article:7", true)
+	expect.Equal(t, "key", err == nil && resp.IdempotencyKey == "article:7", true)
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -51,7 +52,7 @@ func stubClient(t *testing.T, base roundTripFunc, opts ...sursa.Option) *sursa.C
 func newClient(t *testing.T, baseURL string, opts ...sursa.Option) *sursa.Client {
 	t.Helper()
 	client, err := sursa.NewClient(append([]sursa.Option{sursa.WithAPIKey(sursatest.APIKey), sursa.WithBaseURL(baseURL)}, opts...)...)
-	noError(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }
@@ -81,36 +82,6 @@ func inTurn(steps ...roundTripFunc) roundTripFunc {
 	}
 }
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func matches(t *testing.T, err error, targets ...error) {
-	t.Helper()
-	for _, target := range targets {
-		if !errors.Is(err, target) {
-			t.Errorf("got %v, want it to match %q", err, target)
-		}
-	}
-}
-
-func mentions(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error that mentions %q", err, text)
-	}
-}
-
 func asError(t *testing.T, err error) *sursa.Error {
 	t.Helper()
 	e, ok := errors.AsType[*sursa.Error](err)
@@ -131,9 +102,9 @@ func result(err error) string { return sursa.Outcome{Err: err}.Result() }
 // wantOneRequestRepeated checks that all requests had the same key and bytes.
 func wantOneRequestRepeated(t *testing.T, requests []sursatest.Request, times int) {
 	t.Helper()
-	equal(t, "requests", len(requests), times)
+	expect.Equal(t, "requests", len(requests), times)
 	for _, r := range requests {
-		equal(t, "key", r.IdempotencyKey, requests[0].IdempotencyKey)
-		equal(t, "body", string(r.Body), string(requests[0].Body))
+		expect.Equal(t, "key", r.IdempotencyKey, requests[0].IdempotencyKey)
+		expect.Equal(t, "body", string(r.Body), string(requests[0].Body))
 	}
 }

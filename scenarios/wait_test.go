@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -34,9 +35,9 @@ func TestRetryAfterIsAMinimum(t *testing.T) {
 			sim.Script(anyRequest, sursatest.Status(503).WithRetryAfter(value))
 			start := time.Now()
 			_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-			noError(t, err)
+			expect.NoError(t, err)
 			between(t, value, time.Since(start), want[0], want[1])
-			equal(t, "cards", len(sim.Cards()), 1)
+			expect.Equal(t, "cards", len(sim.Cards()), 1)
 		})
 	}
 }
@@ -45,7 +46,7 @@ func TestARetryAfterDateGoesByTheServersClock(t *testing.T) {
 	served := time.Date(2031, 5, 1, 0, 0, 0, 0, time.UTC)
 	client := stubClient(t, answering(429, "", "Date", served.Format(http.TimeFormat), "Retry-After", served.Add(9*time.Second).Format(http.TimeFormat)))
 	_, err := client.Cards.CreateText(t.Context(), refunds, oneAttempt)
-	equal(t, "RetryAfter", asError(t, err).RetryAfter, 9*time.Second)
+	expect.Equal(t, "RetryAfter", asError(t, err).RetryAfter, 9*time.Second)
 }
 
 func TestAWaitThatCannotFitReturnsAtOnce(t *testing.T) {
@@ -63,8 +64,8 @@ func TestAWaitThatCannotFitReturnsAtOnce(t *testing.T) {
 			defer cancel()
 			start := time.Now()
 			_, err := sim.Client(t).Cards.CreateText(ctx, refunds)
-			equal(t, "time", time.Since(start), 0)
-			equal(t, "RetryAfter", asError(t, err).RetryAfter, c.want)
+			expect.Equal(t, "time", time.Since(start), 0)
+			expect.Equal(t, "RetryAfter", asError(t, err).RetryAfter, c.want)
 		})
 	}
 }
@@ -77,7 +78,7 @@ func TestCallersDoNotWakeTogether(t *testing.T) {
 		for _, r := range sim.Requests()[100:] {
 			wakings[r.Time.Round(time.Millisecond)] = true
 		}
-		equal(t, "spread over 50 instants or more", len(wakings) >= 50, true)
+		expect.Equal(t, "spread over 50 instants or more", len(wakings) >= 50, true)
 	})
 }
 
@@ -85,7 +86,7 @@ func TestAnOutageStarvesNoCaller(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		time.AfterFunc(3*time.Second, sim.Always(anyRequest, sursatest.Status(503)))
 		createConcurrently(t, sim.Client(t), 200, 1)
-		equal(t, "cards", len(sim.Cards()), 200)
+		expect.Equal(t, "cards", len(sim.Cards()), 200)
 	})
 }
 
@@ -107,7 +108,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Always(anyRequest, sursatest.Status(503))
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 100, MaxElapsed: math.MaxInt64}))
-		equal(t, "attempts", asError(t, err).Attempts, 100)
+		expect.Equal(t, "attempts", asError(t, err).Attempts, 100)
 		requests, nominal := sim.Requests(), 50*time.Millisecond
 		for i := 1; i < len(requests); i++ {
 			between(t, "wait", requests[i].Time.Sub(requests[i-1].Time), nominal/2, nominal)
@@ -120,9 +121,9 @@ func TestOnlyTheFirstLostAnswerIsRetriedAtOnce(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.CutBody())
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
+		expect.NoError(t, err)
 		r := sim.Requests()
-		equal(t, "first wait", r[1].Time.Sub(r[0].Time), 0)
+		expect.Equal(t, "first wait", r[1].Time.Sub(r[0].Time), 0)
 		between(t, "second wait", r[2].Time.Sub(r[1].Time), 25*time.Millisecond, 50*time.Millisecond)
 	})
 }

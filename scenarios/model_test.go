@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -40,10 +41,10 @@ func runBatch(ctx context.Context, t *testing.T, n int, id func(int) string, cal
 		}
 		reported[i] = err
 	}, sursa.BatchLimits{Workers: 8})
-	equal(t, "reported", len(reported), int(taken.Load()))
-	equal(t, "total", summary.Total(), len(reported))
-	equal(t, "unknown", errors.Is(err, sursa.ErrOutcomeUnknown), summary.Unknown > 0)
-	equal(t, "no error", err == nil, summary.Done == n)
+	expect.Equal(t, "reported", len(reported), int(taken.Load()))
+	expect.Equal(t, "total", summary.Total(), len(reported))
+	expect.Equal(t, "unknown", errors.Is(err, sursa.ErrOutcomeUnknown), summary.Unknown > 0)
+	expect.Equal(t, "no error", err == nil, summary.Done == n)
 	return reported, summary, err
 }
 
@@ -60,8 +61,8 @@ func TestBatchIsCanceledAndRestarted(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 310*time.Millisecond)
 		defer cancel()
 		reported, summary, err := runBatch(ctx, t, 300, strconv.Itoa, creating(sim.Client(t)))
-		matches(t, err, context.DeadlineExceeded)
-		equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Matches(t, err, context.DeadlineExceeded)
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
 		if summary.Done == 0 || summary.Unknown == 0 || summary.NotSent == 0 {
 			t.Errorf("got %v", summary)
 		}
@@ -72,8 +73,8 @@ func TestBatchIsCanceledAndRestarted(t *testing.T) {
 		}
 
 		_, _, err = runBatch(t.Context(), t, 300, strconv.Itoa, creating(sim.Client(t)))
-		noError(t, err)
-		equal(t, "cards", len(sim.Cards()), 300)
+		expect.NoError(t, err)
+		expect.Equal(t, "cards", len(sim.Cards()), 300)
 	})
 }
 
@@ -85,18 +86,18 @@ func TestBatchKeepsOrderAndBounds(t *testing.T) {
 			_, err := sursa.Batch(t.Context(), upTo(2000, &taken), func(i int) string { return strconv.Itoa(i % ids) },
 				func(_ context.Context, i int) (int, error) {
 					defer running.Add(-1)
-					equal(t, "within the workers", running.Add(1) <= 8, true)
+					expect.Equal(t, "within the workers", running.Add(1) <= 8, true)
 					time.Sleep(time.Duration(rand.New(rand.NewPCG(1, uint64(i))).IntN(1000)))
-					equal(t, "turn", next[i%ids], i/ids)
+					expect.Equal(t, "turn", next[i%ids], i/ids)
 					next[i%ids]++
 					return i, nil
 				},
 				func(int, int, error) {
 					reported++
-					equal(t, "few records held", taken.Load()-reported <= 50, true)
+					expect.Equal(t, "few records held", taken.Load()-reported <= 50, true)
 				}, sursa.BatchLimits{Workers: 8})
-			noError(t, err)
-			equal(t, "reported", reported, 2000)
+			expect.NoError(t, err)
+			expect.Equal(t, "reported", reported, 2000)
 		})
 	}
 }
@@ -109,11 +110,11 @@ func TestBatchSendsNothingAfterAnUnknownWriteToAnID(t *testing.T) {
 		reported, summary, _ := runBatch(t.Context(), t, 300, id, func(ctx context.Context, i int) (*sursa.Card, error) {
 			return client.Cards.Upsert(ctx, id(i), sursa.TextCardParams{Title: strconv.Itoa(i)}, oneAttempt)
 		})
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 297, Unknown: 1, NotSent: 2})
-		matches(t, reported[200], sursa.ErrNotSent)
-		equal(t, "result of a record not sent", result(reported[200]), notDone)
-		equal(t, "retryable", sursa.Retryable(reported[200]), true)
-		equal(t, "requests", len(sim.Requests()), 298)
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 297, Unknown: 1, NotSent: 2})
+		expect.Matches(t, reported[200], sursa.ErrNotSent)
+		expect.Equal(t, "result of a record not sent", result(reported[200]), notDone)
+		expect.Equal(t, "retryable", sursa.Retryable(reported[200]), true)
+		expect.Equal(t, "requests", len(sim.Requests()), 298)
 	})
 }
 
@@ -137,7 +138,7 @@ func TestWhatStopsABatch(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 				sim.Always(anyRequest, c.fault)
 				_, summary, err := runBatch(t.Context(), t, 500, strconv.Itoa, creating(sim.Client(t)))
-				mentions(t, err, c.cause)
+				expect.Mentions(t, err, c.cause)
 				if !strings.HasPrefix(c.cause, "0 done") && summary.NotDone+summary.Unknown > 18 {
 					t.Errorf("it ground on: %v", summary)
 				}
@@ -153,7 +154,7 @@ func TestScatteredFailuresDoNotStopABatch(t *testing.T) {
 			sim.Script(sursatest.Match{IdempotencyKey: strconv.Itoa(i)}, sursatest.Status(501))
 		}
 		_, summary, _ := runBatch(t.Context(), t, 300, strconv.Itoa, creating(sim.Client(t)))
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 270, Unknown: 30})
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 270, Unknown: 30})
 	})
 }
 
@@ -163,13 +164,13 @@ func TestBatchFinishesWhatItTookBeforeTheSourceFailed(t *testing.T) {
 			_ = yield(1, nil) && yield(2, nil) && yield(0, errBrokenUp) && yield(3, nil)
 		}
 		summary, err := sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
-		matches(t, err, errBrokenUp)
-		equal(t, "retryable", sursa.Retryable(err), false)
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 2})
-		equal(t, "cards", len(sim.Cards()), 2)
+		expect.Matches(t, err, errBrokenUp)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 2})
+		expect.Equal(t, "cards", len(sim.Cards()), 2)
 
 		_, err = sursa.Batch(t.Context(), source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{Workers: -1})
-		mentions(t, err, "negative")
+		expect.Mentions(t, err, "negative")
 	})
 }
 
@@ -182,9 +183,9 @@ func TestASourceThatEndsOnCancellationIsNotComplete(t *testing.T) {
 			<-ctx.Done()
 		}
 		summary, err := sursa.Batch(ctx, source, strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{})
-		matches(t, err, context.DeadlineExceeded)
-		equal(t, "retryable", sursa.Retryable(err), true)
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 1})
+		expect.Matches(t, err, context.DeadlineExceeded)
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 1})
 	})
 }
 
@@ -198,7 +199,7 @@ func TestBatchMemoryDoesNotGrowWithTheJob(t *testing.T) {
 				heap[i] = liveHeap()
 			}
 		}, sursa.BatchLimits{})
-	noError(t, err)
+	expect.NoError(t, err)
 	if heap[199_000]-heap[20_000] > 1<<19 {
 		t.Errorf("heap by record: %v", heap)
 	}
@@ -210,8 +211,8 @@ func TestRecordsTooLargeForAGatewayDoNotStopABatch(t *testing.T) {
 			sim.Always(sursatest.Match{IdempotencyKey: strconv.Itoa(i)}, sursatest.Status(413))
 		}
 		_, summary, _ := runBatch(t.Context(), t, 200, strconv.Itoa, creating(sim.Client(t)))
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 140, Unknown: 60})
-		equal(t, "cards", len(sim.Cards()), 140)
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 140, Unknown: 60})
+		expect.Equal(t, "cards", len(sim.Cards()), 140)
 	})
 }
 
@@ -223,8 +224,8 @@ func TestABatchIsRetryableIfARerunCanFinishIt(t *testing.T) {
 			_, _, err := runBatch(t.Context(), t, 40, strconv.Itoa, creating(sim.Client(t)))
 			heal()
 			_, _, again := runBatch(t.Context(), t, 40, strconv.Itoa, creating(sim.Client(t)))
-			equal(t, "retryable", sursa.Retryable(err), again == nil)
-			equal(t, "finished", len(sim.Cards()) == 40, rejected == "none")
+			expect.Equal(t, "retryable", sursa.Retryable(err), again == nil)
+			expect.Equal(t, "finished", len(sim.Cards()) == 40, rejected == "none")
 		})
 	}
 }
@@ -235,8 +236,8 @@ func TestABatchOutlivesAnOutage(t *testing.T) {
 			sim.SetLatency(20 * time.Millisecond)
 			time.AfterFunc(110*time.Millisecond, func() { time.AfterFunc(4*time.Minute, sim.Always(anyRequest, sursatest.Status(status))) })
 			_, _, err := runBatch(t.Context(), t, 200, strconv.Itoa, creating(sim.Client(t)))
-			noError(t, err)
-			equal(t, "cards", len(sim.Cards()), 200)
+			expect.NoError(t, err)
+			expect.Equal(t, "cards", len(sim.Cards()), 200)
 		})
 	}
 }
@@ -248,10 +249,10 @@ func TestGraceLetsCallsInFlightFinish(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 			defer cancel()
 			summary, err := sursa.Batch(ctx, upTo(10, new(atomic.Int64)), strconv.Itoa, creating(sim.Client(t)), nil, sursa.BatchLimits{Workers: 4, Grace: grace})
-			matches(t, err, context.DeadlineExceeded)
-			equal(t, "summary", summary, want)
-			equal(t, "retryable", sursa.Retryable(err), true)
-			equal(t, "requests", len(sim.Requests()), 4)
+			expect.Matches(t, err, context.DeadlineExceeded)
+			expect.Equal(t, "summary", summary, want)
+			expect.Equal(t, "retryable", sursa.Retryable(err), true)
+			expect.Equal(t, "requests", len(sim.Requests()), 4)
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -59,11 +60,11 @@ func TestD16ABrokenChatResumesUnderOneRequestID(t *testing.T) {
 	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.CutBody(), sursatest.Status(503), sursatest.DropAfterCommit(), sursatest.CutBody())
 		got, err := collect(sim.Client(t).Chat.Stream(t.Context(), question))
-		noError(t, err)
-		equal(t, "events", got, "This |is |a |simulated |answer.")
+		expect.NoError(t, err)
+		expect.Equal(t, "events", got, "This |is |a |simulated |answer.")
 		wantOneRequestRepeated(t, sim.Requests(), 5)
-		equal(t, "chats", sim.Stats().Chats, 1)
-		equal(t, "members of the caller's body", len(question), 1)
+		expect.Equal(t, "chats", sim.Stats().Chats, 1)
+		expect.Equal(t, "members of the caller's body", len(question), 1)
 	})
 }
 
@@ -85,9 +86,9 @@ func TestChatRequestID(t *testing.T) {
 			sim.Script(anyRequest, sursatest.Status(403))
 			body := json.RawMessage(c.body)
 			_, err := collect(sim.Client(t).Chat.Stream(t.Context(), body, c.option))
-			equal(t, "sent", string(sim.Requests()[0].Body), c.want)
-			equal(t, "the error's key", asError(t, err).IdempotencyKey, "k")
-			equal(t, "the caller's body", string(body), c.body)
+			expect.Equal(t, "sent", string(sim.Requests()[0].Body), c.want)
+			expect.Equal(t, "the error's key", asError(t, err).IdempotencyKey, "k")
+			expect.Equal(t, "the caller's body", string(body), c.body)
 		})
 	}
 }
@@ -104,9 +105,9 @@ func TestChatRefusesBadBodies(t *testing.T) {
 			{json.RawMessage(`{"request_id":"k","request_id":"k"}`), "twice"},
 		} {
 			_, err := collect(sim.Client(t).Chat.Stream(t.Context(), c.body, sursa.WithIdempotencyKey("k")))
-			mentions(t, err, c.cause)
+			expect.Mentions(t, err, c.cause)
 		}
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
 
@@ -141,18 +142,18 @@ func TestChatEndings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				got, err := collect(stubClient(t, c.base).Chat.Stream(t.Context(), question))
-				equal(t, "events", got, c.events)
+				expect.Equal(t, "events", got, c.events)
 				if c.cause == "" {
-					noError(t, err)
+					expect.NoError(t, err)
 					return
 				}
-				mentions(t, err, c.cause)
+				expect.Mentions(t, err, c.cause)
 				e := asError(t, err)
-				equal(t, "attempts", e.Attempts, c.attempts)
-				equal(t, "result", result(err), unknown)
-				equal(t, "has the request_id", e.IdempotencyKey != "", true)
+				expect.Equal(t, "attempts", e.Attempts, c.attempts)
+				expect.Equal(t, "result", result(err), unknown)
+				expect.Equal(t, "has the request_id", e.IdempotencyKey != "", true)
 				if c.cause == "application/json" {
-					equal(t, "body", string(e.Body), "{}")
+					expect.Equal(t, "body", string(e.Body), "{}")
 				}
 			})
 		})
@@ -163,7 +164,7 @@ func TestACutLastEventShowsAtAnyLength(t *testing.T) {
 	for length := 4080; length < 4110; length++ { // around the parser's first buffer
 		client := stubClient(t, answering(200, "data: "+strings.Repeat("x", length), "Content-Type", "text/event-stream"))
 		_, err := collect(client.Chat.Stream(t.Context(), question, oneAttempt))
-		mentions(t, err, "in the middle of an event")
+		expect.Mentions(t, err, "in the middle of an event")
 	}
 }
 
@@ -177,8 +178,8 @@ func TestChatResumesAfterMinutesOfComments(t *testing.T) {
 			return errBrokenUp
 		})
 		got, err := collect(stubClient(t, inTurn(thinking, streamOf("data: a\n\n", nil))).Chat.Stream(t.Context(), question))
-		noError(t, err)
-		equal(t, "events", got, "a")
+		expect.NoError(t, err)
+		expect.Equal(t, "events", got, "a")
 	})
 }
 
@@ -192,10 +193,10 @@ func TestChatDeliversEventsWhole(t *testing.T) {
 		})
 		var got []sursa.ChatEvent
 		for event, err := range client.Chat.Stream(t.Context(), question) {
-			noError(t, err)
+			expect.NoError(t, err)
 			got = append(got, event)
 		}
-		equal(t, fmt.Sprintf("whole with %q", newline), slices.Equal(got, []sursa.ChatEvent{{Type: "delta", Data: "a\nb"}, {Data: large}}), true)
+		expect.Equal(t, fmt.Sprintf("whole with %q", newline), slices.Equal(got, []sursa.ChatEvent{{Type: "delta", Data: "a\nb"}, {Data: large}}), true)
 	}
 }
 
@@ -219,12 +220,12 @@ func TestChatTimeoutCoversOnlySilence(t *testing.T) {
 		var arrivals []time.Duration
 		start := time.Now()
 		for _, err := range stubClient(t, inTurn(slowThenSilent, whole)).Chat.Stream(t.Context(), question) {
-			noError(t, err)
+			expect.NoError(t, err)
 			arrivals = append(arrivals, time.Since(start))
 		}
-		equal(t, "events", len(arrivals), events+1)
-		equal(t, "the first arrives as it is sent", arrivals[0], 50*time.Second)
-		equal(t, "the last comes a timeout after the silence began", arrivals[events], events*50*time.Second+time.Minute)
+		expect.Equal(t, "events", len(arrivals), events+1)
+		expect.Equal(t, "the first arrives as it is sent", arrivals[0], 50*time.Second)
+		expect.Equal(t, "the last comes a timeout after the silence began", arrivals[events], events*50*time.Second+time.Minute)
 		time.Sleep(time.Hour) // lets the first stream's writer end
 	})
 }
@@ -232,10 +233,10 @@ func TestChatTimeoutCoversOnlySilence(t *testing.T) {
 func TestChatAllowsASlowConsumer(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		for _, err := range sim.Client(t).Chat.Stream(t.Context(), question) {
-			noError(t, err)
+			expect.NoError(t, err)
 			time.Sleep(10 * time.Minute)
 		}
-		equal(t, "requests", len(sim.Requests()), 1)
+		expect.Equal(t, "requests", len(sim.Requests()), 1)
 	}, sursatest.WithChat(func([]byte) []sursatest.ChatEvent {
 		return slices.Repeat([]sursatest.ChatEvent{{Data: strings.Repeat("x", 50_000)}}, 5)
 	}))
@@ -254,8 +255,8 @@ func TestLeavingAChatFreesTheConnection(t *testing.T) {
 	defer server.Close()
 	client := newClient(t, server.URL)
 	for event, err := range client.Chat.Stream(t.Context(), question) {
-		noError(t, err)
-		equal(t, "event", event.Data, "a")
+		expect.NoError(t, err)
+		expect.Equal(t, "event", event.Data, "a")
 		break
 	}
 	<-freed
@@ -266,7 +267,7 @@ func TestLeavingAChatFreesTheConnection(t *testing.T) {
 	for _, last = range client.Chat.Stream(ctx, question) {
 		cancel(io.EOF) // which must not pass for the end of the stream
 	}
-	matches(t, last, context.Canceled)
+	expect.Matches(t, last, context.Canceled)
 	<-freed
 }
 
@@ -289,7 +290,7 @@ func TestChatMemoryDoesNotGrowWithTheStream(t *testing.T) {
 	var events int
 	var early, late int64
 	for _, err := range client.Chat.Stream(t.Context(), question) {
-		noError(t, err)
+		expect.NoError(t, err)
 		switch events++; events {
 		case perBlock:
 			early = liveHeap()

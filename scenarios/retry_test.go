@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -57,8 +58,8 @@ func TestDecisionTable(t *testing.T) {
 						opts, want = append(opts, sursa.WithIdempotencyKey("k")), c.callerKey
 					}
 					_, err := sim.Client(t, noProbes).Cards.CreateText(t.Context(), refunds, opts...)
-					equal(t, "result", result(err), want)
-					equal(t, "retryable", sursa.Retryable(err), c.retryable)
+					expect.Equal(t, "result", result(err), want)
+					expect.Equal(t, "retryable", sursa.Retryable(err), c.retryable)
 					wantOneRequestRepeated(t, sim.Requests(), c.requests)
 					if cards := len(sim.Cards()); cards > 1 || (want == done && cards == 0) || (want == notDone && cards == 1) {
 						t.Errorf("%d cards after %v", cards, err)
@@ -73,9 +74,9 @@ func TestAReplayedRejectionClearsDoubt(t *testing.T) {
 	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.DropAfterCommit())
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), sursa.TextCardParams{})
-		equal(t, "result", result(err), notDone)
-		equal(t, "replayed", asError(t, err).Replayed, true)
-		equal(t, "retryable", sursa.Retryable(err), false)
+		expect.Equal(t, "result", result(err), notDone)
+		expect.Equal(t, "replayed", asError(t, err).Replayed, true)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
 	})
 }
 
@@ -84,9 +85,9 @@ func TestInProgressUntilTimeRunsOut(t *testing.T) {
 		sim.Script(anyRequest, sursatest.GatewayTimeout(time.Hour))
 		start := time.Now()
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds)
-		matches(t, err, sursa.ErrIdempotencyInProgress, sursa.ErrOutcomeUnknown)
-		equal(t, "retryable", sursa.Retryable(err), true)
-		equal(t, "time", time.Since(start).Round(10*time.Second), 5*time.Minute)
+		expect.Matches(t, err, sursa.ErrIdempotencyInProgress, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Equal(t, "time", time.Since(start).Round(10*time.Second), 5*time.Minute)
 	})
 }
 
@@ -95,9 +96,9 @@ func TestMaxElapsedCutsTheLastAttemptShort(t *testing.T) {
 		sim.Always(anyRequest, sursatest.NeverAnswer())
 		start := time.Now()
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: 90 * time.Second}))
-		equal(t, "time", time.Since(start), 90*time.Second)
-		equal(t, "result", result(err), unknown)
-		equal(t, "taken for the caller's deadline", errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled), false)
+		expect.Equal(t, "time", time.Since(start), 90*time.Second)
+		expect.Equal(t, "result", result(err), unknown)
+		expect.Equal(t, "taken for the caller's deadline", errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled), false)
 	})
 }
 
@@ -112,7 +113,7 @@ func TestRunningOutOfTimeOn429sIsNotDone(t *testing.T) {
 		})
 		for range 30 {
 			_, err := client.Cards.CreateText(t.Context(), refunds)
-			equal(t, "result", result(err), notDone)
+			expect.Equal(t, "result", result(err), notDone)
 		}
 	})
 }
@@ -122,8 +123,8 @@ func TestAnUpgradeIsNotRead(t *testing.T) {
 		return &http.Response{StatusCode: 101, Body: io.NopCloser(endless{})}, nil
 	})
 	_, err := client.Cards.CreateText(t.Context(), refunds)
-	equal(t, "cause", asError(t, err).Err, nil)
-	equal(t, "result", result(err), unknown)
+	expect.Equal(t, "cause", asError(t, err).Err, nil)
+	expect.Equal(t, "result", result(err), unknown)
 }
 
 func TestOneAttemptMeansNoRetryWaitOrProbe(t *testing.T) {
@@ -131,8 +132,8 @@ func TestOneAttemptMeansNoRetryWaitOrProbe(t *testing.T) {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			sim.Script(anyRequest, fault)
 			_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, oneAttempt)
-			equal(t, "retryable", sursa.Retryable(err), true)
-			equal(t, "requests", len(sim.Requests()), 1)
+			expect.Equal(t, "retryable", sursa.Retryable(err), true)
+			expect.Equal(t, "requests", len(sim.Requests()), 1)
 		})
 	}
 }
@@ -145,8 +146,8 @@ func TestOneAttemptIsNotResentByNetHTTP(t *testing.T) {
 			createConcurrently(t, client, 1, 1) // leaves a connection to reuse
 			sim.Script(anyRequest, sursatest.DropAfterCommit())
 			_, err := client.Do(t.Context(), "POST", "/stores-nothing", body, nil, oneAttempt, sursa.WithIdempotencyKey("k"))
-			equal(t, "result", result(err), unknown)
-			equal(t, "executions", sim.Executions("k"), 1)
+			expect.Equal(t, "result", result(err), unknown)
+			expect.Equal(t, "executions", sim.Executions("k"), 1)
 		})
 	}
 }
@@ -172,10 +173,10 @@ func TestCancellation(t *testing.T) {
 				synctest.Wait()
 				start := time.Now()
 				_, err := sim.Client(t).Cards.CreateText(ctx, refunds)
-				equal(t, "time", time.Since(start), c.after)
-				equal(t, "result", result(err), c.want)
-				equal(t, "retryable", sursa.Retryable(err), true)
-				matches(t, err, context.Canceled, cause)
+				expect.Equal(t, "time", time.Since(start), c.after)
+				expect.Equal(t, "result", result(err), c.want)
+				expect.Equal(t, "retryable", sursa.Retryable(err), true)
+				expect.Matches(t, err, context.Canceled, cause)
 			})
 		})
 	}
@@ -210,9 +211,9 @@ func TestFailuresToConnect(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 				defer cancel()
 				_, err := sim.Client(t, noProbes, withBase(base)).Cards.CreateText(ctx, refunds)
-				equal(t, "result", result(err), notDone)
-				equal(t, "attempts", asError(t, err).Attempts, c.attempts)
-				equal(t, "retryable", sursa.Retryable(err), c.retryable)
+				expect.Equal(t, "result", result(err), notDone)
+				expect.Equal(t, "attempts", asError(t, err).Attempts, c.attempts)
+				expect.Equal(t, "retryable", sursa.Retryable(err), c.retryable)
 			}, sursatest.WithHTTP2())
 		})
 	}
@@ -231,9 +232,9 @@ func TestAHiddenResendCountsAsDoubt(t *testing.T) {
 			mustCreate(t, client, "a")
 			sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(401))
 			_, err := client.Cards.CreateText(t.Context(), refunds)
-			equal(t, "attempts", asError(t, err).Attempts, 1)
-			equal(t, "cards", len(sim.Cards()), 2)
-			equal(t, "result", result(err), unknown)
+			expect.Equal(t, "attempts", asError(t, err).Attempts, 1)
+			expect.Equal(t, "cards", len(sim.Cards()), 2)
+			expect.Equal(t, "result", result(err), unknown)
 		})
 	}
 }
@@ -241,7 +242,7 @@ func TestAHiddenResendCountsAsDoubt(t *testing.T) {
 func TestAForeignBaseThatFiresNoHookMeansDoubt(t *testing.T) {
 	client := stubClient(t, func(*http.Request) (*http.Response, error) { return nil, errBrokenUp })
 	_, err := client.Cards.CreateText(t.Context(), refunds, oneAttempt)
-	matches(t, err, sursa.ErrOutcomeUnknown, errBrokenUp)
+	expect.Matches(t, err, sursa.ErrOutcomeUnknown, errBrokenUp)
 }
 
 type endless struct{}
@@ -267,14 +268,40 @@ func TestUnusableAnswersAreInDoubtAndNotRetried(t *testing.T) {
 	} {
 		client := stubClient(t, c.base, noProbes) // reading 32 MiB can take a real second
 		_, err := client.Cards.CreateText(t.Context(), refunds)
-		mentions(t, err, c.cause)
-		equal(t, "result", result(err), unknown)
-		equal(t, "attempts", asError(t, err).Attempts, 1)
-		equal(t, "retryable", sursa.Retryable(err), false)
+		expect.Mentions(t, err, c.cause)
+		expect.Equal(t, "result", result(err), unknown)
+		expect.Equal(t, "attempts", asError(t, err).Attempts, 1)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
 		_, err = client.Cards.Get(t.Context(), "a")
-		equal(t, "result of a read", result(err), notDone)
+		expect.Equal(t, "result of a read", result(err), notDone)
 	}
 	var out struct{ ID int }
 	_, err := stubClient(t, answering(200, `{"id":"a"}`)).Do(t.Context(), "POST", "/x", nil, &out)
-	equal(t, "result of Do", result(err), unknown)
+	expect.Equal(t, "result of Do", result(err), unknown)
+}
+
+func TestEachFaultLeavesOneCard(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault    sursatest.Fault
+		replayed bool
+	}{
+		"dropped before the commit": {sursatest.DropBeforeCommit(), false},
+		"dropped after the commit":  {sursatest.DropAfterCommit(), true},
+		"half of the body":          {sursatest.CutBody(), true},
+		"never answered":            {sursatest.NeverAnswer(), true},
+		"503":                       {sursatest.Status(503), false},
+		"500 from the operation":    {sursatest.FailOperation(500), false},
+		"429":                       {sursatest.Status(429).WithRetryAfter("2"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
+				sim.Script(anyRequest, c.fault)
+				card, err := sim.Client(t, noProbes).Cards.CreateText(t.Context(), refunds)
+				expect.NoError(t, err)
+				wantOneRequestRepeated(t, sim.Requests(), 2)
+				expect.Equal(t, "cards", len(sim.Cards()), 1)
+				expect.Equal(t, "replayed", card.Response.Replayed, c.replayed)
+			})
+		})
+	}
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -28,11 +29,11 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 			sent = r
 			return answering(200, "{}")(r)
 		})))
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = client.Cards.Get(t.Context(), "a/b")
-		noError(t, err)
-		equal(t, "URL", sent.URL.String(), want)
-		equal(t, "Authorization", sent.Header.Get("Authorization"), "Bearer sk_123")
+		expect.NoError(t, err)
+		expect.Equal(t, "URL", sent.URL.String(), want)
+		expect.Equal(t, "Authorization", sent.Header.Get("Authorization"), "Bearer sk_123")
 	}
 }
 
@@ -60,11 +61,11 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{withBase(&sursa.Transport{Policy: sursa.RetryPolicy{AttemptTimeout: -1}}), "AttemptTimeout"},
 	} {
 		_, err := sursa.NewClient(c.option)
-		mentions(t, err, c.cause)
+		expect.Mentions(t, err, c.cause)
 		wantHidden(t, fmt.Sprint(err), "hunter2")
 	}
 	_, err := sursa.NewClient(sursa.WithBaseURL("http://sursa.test"), sursa.WithInsecureHTTP())
-	noError(t, err)
+	expect.NoError(t, err)
 }
 
 func TestHTTPClientTimeoutBecomesTheAttempts(t *testing.T) {
@@ -73,8 +74,8 @@ func TestHTTPClientTimeoutBecomesTheAttempts(t *testing.T) {
 		client := sim.Client(t, noProbes, sursa.WithHTTPClient(&http.Client{Transport: sim.Transport(), Timeout: 3 * time.Second}))
 		start := time.Now()
 		_, err := client.Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		equal(t, "seconds", time.Since(start).Round(time.Second), 6*time.Second)
+		expect.NoError(t, err)
+		expect.Equal(t, "seconds", time.Since(start).Round(time.Second), 6*time.Second)
 	})
 }
 
@@ -83,7 +84,7 @@ func TestATransportInTheHTTPClientIsNotWrappedTwice(t *testing.T) {
 		sim.Always(anyRequest, sursatest.Status(503))
 		client := sim.Client(t, withBase(&sursa.Transport{Base: sim.Transport(), Policy: sursa.RetryPolicy{MaxAttempts: 3}}))
 		_, err := client.Cards.CreateText(t.Context(), refunds)
-		equal(t, "attempts", asError(t, err).Attempts, 3)
+		expect.Equal(t, "attempts", asError(t, err).Attempts, 3)
 		wantOneRequestRepeated(t, sim.Requests(), 3)
 	})
 }
@@ -94,10 +95,10 @@ func TestCallPolicyOverridesOnlyItsFields(t *testing.T) {
 		client := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 5, AttemptTimeout: time.Second}))
 		start := time.Now()
 		_, err := client.Cards.Get(t.Context(), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 2}))
-		equal(t, "attempts", asError(t, err).Attempts, 2)
-		equal(t, "time", time.Since(start), 2*time.Second)
+		expect.Equal(t, "attempts", asError(t, err).Attempts, 2)
+		expect.Equal(t, "time", time.Since(start), 2*time.Second)
 		_, err = client.Cards.Get(t.Context(), "a")
-		equal(t, "attempts of the next call", asError(t, err).Attempts, 5)
+		expect.Equal(t, "attempts of the next call", asError(t, err).Attempts, 5)
 	})
 }
 
@@ -106,7 +107,7 @@ func TestAWrappedTransportDoesNotRetryTwice(t *testing.T) {
 		sim.Always(anyRequest, sursatest.Status(503))
 		wrapped := roundTripFunc((&sursa.Transport{Base: sim.Transport()}).RoundTrip)
 		_, err := sim.Client(t, withBase(wrapped)).Cards.CreateText(t.Context(), refunds)
-		equal(t, "result", result(err), unknown)
+		expect.Equal(t, "result", result(err), unknown)
 		wantOneRequestRepeated(t, sim.Requests(), 12)
 	})
 }
@@ -117,7 +118,7 @@ func TestAClientWithNoTransportUsesTheDefaultOne(t *testing.T) {
 	defer func(original http.RoundTripper) { http.DefaultTransport = original }(http.DefaultTransport)
 	http.DefaultTransport = sim.Transport()
 	createConcurrently(t, client, 1, 1)
-	equal(t, "cards", len(sim.Cards()), 1)
+	expect.Equal(t, "cards", len(sim.Cards()), 1)
 }
 
 func TestPoliciesAreMerged(t *testing.T) {
@@ -127,7 +128,7 @@ func TestPoliciesAreMerged(t *testing.T) {
 		start := time.Now()
 		_, _ = sim.Client(t, sursa.WithRetryPolicy(attempts), sursa.WithRetryPolicy(timeout)).Cards.Get(t.Context(), "a")
 		_, _ = sim.Client(t).Cards.Get(t.Context(), "a", sursa.WithCallPolicy(attempts), sursa.WithCallPolicy(timeout))
-		equal(t, "requests", len(sim.Requests()), 4)
-		equal(t, "time", time.Since(start), 4*time.Second)
+		expect.Equal(t, "requests", len(sim.Requests()), 4)
+		expect.Equal(t, "time", time.Since(start), 4*time.Second)
 	})
 }

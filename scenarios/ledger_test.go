@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"bytes"
@@ -13,51 +13,24 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/inner"
+	"github.com/sursa-go/sursa/internal/memledger"
 	"github.com/sursa-go/sursa/internal/once"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-// A mapLedger is the least that a store must be. Package sursasync tests the real ones.
-type mapLedger struct {
-	mu      sync.Mutex
-	entries map[string]sursa.LedgerEntry
-	fails   func(key string, writing sursa.LedgerState) bool // "" for a read
-}
-
-func (l *mapLedger) Load(ctx context.Context, key string) (sursa.LedgerEntry, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.fails != nil && l.fails(key, "") {
-		return sursa.LedgerEntry{}, errBrokenUp
-	}
-	return l.entries[key], ctx.Err()
-}
-
-func (l *mapLedger) Swap(ctx context.Context, key string, old int64, entry sursa.LedgerEntry) (bool, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if ctx.Err() != nil || (l.fails != nil && l.fails(key, entry.State)) {
-		return false, errBrokenUp
-	}
-	if l.entries[key].Version != old {
-		return false, nil
-	}
-	l.entries[key] = entry
-	return true, nil
-}
-
 // remembering gives test a new client of one ledger at each call of restart.
-func remembering(t *testing.T, test func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart func(...sursa.Option) *sursa.Client)) {
+func remembering(t *testing.T, test func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart func(...sursa.Option) *sursa.Client)) {
 	t.Helper()
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		l := &mapLedger{entries: map[string]sursa.LedgerEntry{}}
+		l := memledger.New()
 		test(t, sim, l, func(opts ...sursa.Option) *sursa.Client { return sim.Client(t, append(opts, sursa.WithLedger(l))...) })
 	}, sursatest.WithAPIKeys("rotated"))
 }
 
 // accountOf is what package sursasync's Adopt and mirror call.
-func accountOf(client *sursa.Client, l *mapLedger) *once.Account {
+func accountOf(client *sursa.Client, l *memledger.Ledger) *once.Account {
 	return inner.Of(client).Account(once.StoreOf(l))
 }
 
@@ -68,244 +41,244 @@ var rotated = sursa.WithAPIKey("rotated")
 const year = 365 * 24 * time.Hour
 
 func TestADoneCardIsRecalled(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		first, err := restart().Cards.CreateText(t.Context(), refunds, derived)
-		noError(t, err)
+		expect.NoError(t, err)
 		for _, later := range []time.Duration{0, year} {
 			time.Sleep(later)
 			var log bytes.Buffer
 			card, err := restart(debugLogger(&log)).Cards.CreateText(t.Context(), refunds, derived)
-			noError(t, err)
-			equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{first.ID, refunds.Title, refunds.BodyMarkdown})
-			equal(t, "recalled", [3]bool{first.Response.Recalled, card.Response.Recalled, strings.Contains(log.String(), `"recalled":true`)}, [3]bool{false, true, true})
+			expect.NoError(t, err)
+			expect.Equal(t, "card", [3]string{card.ID, card.Title, card.BodyMarkdown}, [3]string{first.ID, refunds.Title, refunds.BodyMarkdown})
+			expect.Equal(t, "recalled", [3]bool{first.Response.Recalled, card.Response.Recalled, strings.Contains(log.String(), `"recalled":true`)}, [3]bool{false, true, true})
 		}
-		equal(t, "requests", len(sim.Requests()), 1)
+		expect.Equal(t, "requests", len(sim.Requests()), 1)
 	})
 }
 
 func TestOnlyCallersKeysAreInTheLedger(t *testing.T) {
-	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, _ *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		client := restart()
 		mustCreate(t, client, "a")
-		noError(t, upserting("a", "a")(t.Context(), client, sursa.WithTicket(client.NewTicket("k"))))
+		expect.NoError(t, upserting("a", "a")(t.Context(), client, sursa.WithTicket(client.NewTicket("k"))))
 		_, err := client.Catalog.Resolve(t.Context(), question, nil, derived)
-		noError(t, err)
-		equal(t, "entries", len(l.entries), 0)
+		expect.NoError(t, err)
+		expect.Equal(t, "entries", len(l.Entries), 0)
 	})
 }
 
 func TestAdviceAfterAnEditUnderADoneKey(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		mustCreate(t, restart(), "old", derived)
 		time.Sleep(year)
 		_, err := create(t, restart(), "new", derived)
-		matches(t, err, sursa.ErrIdempotencyMismatch)
-		mentions(t, err, `the id "card_1"; the write was not applied; to edit what the earlier request made, call Update with that id`)
-		equal(t, "retryable, and requests", fmt.Sprint(sursa.Retryable(err), len(sim.Requests())), "false 1")
-		noError(t, updating(asError(t, err).RecordedID, "new")(t.Context(), restart()))
-		equal(t, "cards", titles(sim), "new")
+		expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
+		expect.Mentions(t, err, `the id "card_1"; the write was not applied; to edit what the earlier request made, call Update with that id`)
+		expect.Equal(t, "retryable, and requests", fmt.Sprint(sursa.Retryable(err), len(sim.Requests())), "false 1")
+		expect.NoError(t, updating(asError(t, err).RecordedID, "new")(t.Context(), restart()))
+		expect.Equal(t, "cards", titles(sim), "new")
 	})
 }
 
 func TestAKeyWithNoVerdict(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		mustCreate(t, restart(), "first", sursa.WithDerivedKey("first"))
 		sim.Script(anyRequest, sursatest.CutBody(), sursatest.CutBody(), sursatest.Status(401))
 		_, err := create(t, restart(), "a", derived, oneAttempt)
-		mentions(t, err, "repeat the call within 24 hours")
+		expect.Mentions(t, err, "repeat the call within 24 hours")
 		_, _ = create(t, restart(), "b", sursa.WithDerivedKey("b"), oneAttempt)
 
 		_, err = create(t, restart(), "a", derived)
-		equal(t, "a 401 leaves it", result(err), unknown)
+		expect.Equal(t, "a 401 leaves it", result(err), unknown)
 		_, err = create(t, restart(), "edited", derived)
-		matches(t, err, sursa.ErrIdempotencyMismatch)
-		mentions(t, err, "was not applied; send the earlier request again")
-		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
+		expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
+		expect.Mentions(t, err, "was not applied; send the earlier request again")
+		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		_, err = create(t, restart(rotated), "a", derived)
-		matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
-		equal(t, "requests", len(sim.Requests()), 4)
+		expect.Matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "requests", len(sim.Requests()), 4)
 
 		time.Sleep(23 * time.Hour)
-		equal(t, "replayed", mustCreate(t, restart(), "a", derived).Response.Replayed, true)
+		expect.Equal(t, "replayed", mustCreate(t, restart(), "a", derived).Response.Replayed, true)
 		time.Sleep(time.Hour)
-		before := l.entries["b"]
+		before := l.Entries["b"]
 		_, err = create(t, restart(), "b", sursa.WithDerivedKey("b"))
-		matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
-		mentions(t, err, `MarkDone or MarkNotDone with the key "b"`)
-		equal(t, "entry", l.entries["b"], before)
-		equal(t, "cards", titles(sim), "first a b")
+		expect.Matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+		expect.Mentions(t, err, `MarkDone or MarkNotDone with the key "b"`)
+		expect.Equal(t, "entry", l.Entries["b"], before)
+		expect.Equal(t, "cards", titles(sim), "first a b")
 	})
 }
 
 func TestAKeyThatIsNotDoneIsSentAgainOnAnyDay(t *testing.T) {
 	for _, fault := range (faults{sursatest.Status(429), sursatest.Status(401), sursatest.Status(413)}) {
-		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 			sim.Script(anyRequest, fault)
 			_, err := create(t, restart(), "a", derived, oneAttempt)
-			equal(t, "result", result(err), notDone)
+			expect.Equal(t, "result", result(err), notDone)
 			time.Sleep(year)
-			equal(t, "key", mustCreate(t, restart(rotated), "edited", derived).Response.IdempotencyKey, "article:7")
-			equal(t, "cards", titles(sim), "edited")
+			expect.Equal(t, "key", mustCreate(t, restart(rotated), "edited", derived).Response.IdempotencyKey, "article:7")
+			expect.Equal(t, "cards", titles(sim), "edited")
 		})
 	}
 }
 
 // The keys of later generations are a stored format.
 func TestACorrectedRecordMovesToItsNextKey(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		sim.Script(anyRequest, sursatest.Fault{}, sursatest.Status(429), sursatest.Fault{}, sursatest.CutBody())
 		_, err := create(t, restart(), "", derived)
-		mentions(t, err, "correct the request and send it with the same derived key")
+		expect.Mentions(t, err, "correct the request and send it with the same derived key")
 		_, _ = create(t, restart(), "", derived, oneAttempt) // a 429 must not make it forget the rejection
 		_, _ = create(t, restart(), " ", derived)
 		_, err = create(t, restart(), "corrected", derived, oneAttempt)
 		mustCreate(t, sim.Client(t), "corrected", ticketOf(t, err))
 		mustCreate(t, restart(), "corrected", ticketOf(t, err))
 		time.Sleep(year)
-		equal(t, "recalled", mustCreate(t, restart(), "corrected", derived).Response.Recalled, true)
+		expect.Equal(t, "recalled", mustCreate(t, restart(), "corrected", derived).Response.Recalled, true)
 		var keys []string
 		for _, r := range sim.Requests() {
 			keys = append(keys, r.IdempotencyKey)
 		}
-		equal(t, "keys", strings.Join(keys, " "), "article:7 article:7 article:7#g2 article:7#g3 article:7#g3 article:7#g3")
-		equal(t, "cards", titles(sim), "corrected")
+		expect.Equal(t, "keys", strings.Join(keys, " "), "article:7 article:7 article:7#g2 article:7#g3 article:7#g3 article:7#g3")
+		expect.Equal(t, "cards", titles(sim), "corrected")
 
 		long := sursa.WithDerivedKey(strings.Repeat("x", 255))
 		_, _ = create(t, restart(), "", long)
-		equal(t, "a long key", mustCreate(t, restart(), "b", long).Response.IdempotencyKey, strings.Repeat("x", 190)+"#5fd74f2f7c23bc8b51c99cce7a5bfa0ebb6885fbc0fd966d3d3c12a184db5bf4")
-		equal(t, "a key that only looks like a later one", mustCreate(t, restart(), "c", sursa.WithIdempotencyKey("article:7#g9")).Response.Recalled, false)
+		expect.Equal(t, "a long key", mustCreate(t, restart(), "b", long).Response.IdempotencyKey, strings.Repeat("x", 190)+"#5fd74f2f7c23bc8b51c99cce7a5bfa0ebb6885fbc0fd966d3d3c12a184db5bf4")
+		expect.Equal(t, "a key that only looks like a later one", mustCreate(t, restart(), "c", sursa.WithIdempotencyKey("article:7#g9")).Response.Recalled, false)
 	})
 }
 
 func TestAnExactKeyIsNeverChanged(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		exact := sursa.WithIdempotencyKey("k")
 		_, err := create(t, restart(), "", exact)
-		mentions(t, err, "give it a new key")
+		expect.Mentions(t, err, "give it a new key")
 		_, err = create(t, restart(), "corrected", exact)
-		matches(t, err, sursa.ErrIdempotencyMismatch)
+		expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
 		time.Sleep(year)
-		equal(t, "key", mustCreate(t, restart(), "corrected", exact).Response.IdempotencyKey, "k")
+		expect.Equal(t, "key", mustCreate(t, restart(), "corrected", exact).Response.IdempotencyKey, "k")
 
 		for _, title := range []string{"", "derived"} {
 			_, _ = create(t, restart(), title, sursa.WithIdempotencyKey("article:7"))
 		}
 		mustCreate(t, restart(), "derived", derived)
-		equal(t, "cards", titles(sim), "corrected derived")
+		expect.Equal(t, "cards", titles(sim), "corrected derived")
 	})
 }
 
 func TestAMismatchFromBeforeTheLedgerIsRemembered(t *testing.T) {
 	for _, later := range []time.Duration{time.Minute, 5 * time.Hour, year} {
-		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 			mustCreate(t, sim.Client(t), "old", derived)
 			time.Sleep(20 * time.Hour)
 			for _, title := range []string{"new", "newer"} {
 				_, err := create(t, restart(), title, derived)
-				matches(t, err, sursa.ErrIdempotencyMismatch)
+				expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
 			}
 			time.Sleep(later)
 			_, err := create(t, restart(), "newer", derived)
-			matches(t, err, sursa.ErrIdempotencyMismatch)
-			mentions(t, err, "never saw; the write was not applied; look in Sursa")
+			expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
+			expect.Mentions(t, err, "never saw; the write was not applied; look in Sursa")
 			_, err = create(t, restart(), "old", derived)
-			equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later > time.Minute])
-			equal(t, "cards", titles(sim), "old")
+			expect.Equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later > time.Minute])
+			expect.Equal(t, "cards", titles(sim), "old")
 		})
 	}
 }
 
 func TestATicketBringsItsPastIntoTheLedger(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		ticket := storedTicket(t, sim)
 		sim.Script(anyRequest, sursatest.Status(401))
 		_, err := restart().Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
-		equal(t, "result", result(err), unknown)
+		expect.Equal(t, "result", result(err), unknown)
 
 		other, err := ticket.Derive("other")
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = create(t, restart(rotated), "b", sursa.WithTicket(other))
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 		mustCreate(t, restart(), "b", sursa.WithTicket(other))
 
 		time.Sleep(year)
-		equal(t, "an old ticket for what is done", mustCreate(t, restart(), "b", sursa.WithTicket(other)).Response.Recalled, true)
+		expect.Equal(t, "an old ticket for what is done", mustCreate(t, restart(), "b", sursa.WithTicket(other)).Response.Recalled, true)
 		other.Key = "late"
 		_, err = create(t, restart(), "c", sursa.WithTicket(other))
-		matches(t, err, sursa.ErrKeyExpired)
-		equal(t, "it can be listed", l.entries["late"].State, sursa.LedgerSent)
-		equal(t, "cards", len(sim.Cards()), 2)
+		expect.Matches(t, err, sursa.ErrKeyExpired)
+		expect.Equal(t, "it can be listed", l.Entries["late"].State, sursa.LedgerSent)
+		expect.Equal(t, "cards", len(sim.Cards()), 2)
 	})
 }
 
 func TestOtherWritesAreReplayedWhileTheyCanBe(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		ctx, key := t.Context(), sursa.WithIdempotencyKey
 		sim.HandleReadOnly("POST /stores-nothing", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		for round, later := range []time.Duration{0, time.Hour, year} {
 			time.Sleep(later)
 			client, young := restart(), later < year
 			hook, err := client.Webhooks.Create(ctx, hookParams, key("hook"))
-			noError(t, err)
-			equal(t, "webhook", fmt.Sprintln(hook.ID, hook.Secret != "", hook.Response.Recalled), fmt.Sprintln("hook_1", young, !young))
+			expect.NoError(t, err)
+			expect.Equal(t, "webhook", fmt.Sprintln(hook.ID, hook.Secret != "", hook.Response.Recalled), fmt.Sprintln("hook_1", young, !young))
 			var out struct{ ID string }
 			_, doErr := client.Do(ctx, "POST", "/v1/cards/text", refunds, &out, key("do"))
 			_, chatErr := collect(client.Chat.Stream(ctx, question, key("chat")))
 			for _, err := range []error{doErr, chatErr} {
-				if equal(t, "done", err == nil, young); !young {
-					matches(t, err, sursa.ErrOutcomeUnknown)
-					mentions(t, err, "keeps no answers, and Sursa's could not be had; the write took effect in an earlier call, so do not send it again")
-					equal(t, "retryable", sursa.Retryable(err), false)
+				if expect.Equal(t, "done", err == nil, young); !young {
+					expect.Matches(t, err, sursa.ErrOutcomeUnknown)
+					expect.Mentions(t, err, "keeps no answers, and Sursa's could not be had; the write took effect in an earlier call, so do not send it again")
+					expect.Equal(t, "retryable", sursa.Retryable(err), false)
 				}
 			}
-			noError(t, updating("card_1", "1")(ctx, client, key("update")))
+			expect.NoError(t, updating("card_1", "1")(ctx, client, key("update")))
 			resp, err := client.Do(ctx, "POST", "/stores-nothing", nil, nil, key("once"), oneAttempt)
-			noError(t, err)
-			equal(t, "recalled", resp.Recalled, round > 0)
+			expect.NoError(t, err)
+			expect.Equal(t, "recalled", resp.Recalled, round > 0)
 		}
 		for _, key := range []string{"hook", "do", "update", "once"} {
-			equal(t, key, sim.Executions(key), 1)
+			expect.Equal(t, key, sim.Executions(key), 1)
 		}
 	})
 }
 
 func TestALedgerBelongsToTheFirstCallerThatWorks(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		_, err := create(t, restart(sursa.WithAPIKey("mistyped")), "a", derived)
-		equal(t, "a mistyped key", result(err), notDone)
+		expect.Equal(t, "a mistyped key", result(err), notDone)
 		mustCreate(t, restart(), "a", derived)
 		for _, other := range []sursa.Option{rotated, sursa.WithBaseURL(sim.URL + "/sandbox")} {
 			for _, key := range []sursa.CallOption{derived, sursa.WithDerivedKey("new")} {
 				_, err := create(t, restart(other), "a", key)
-				matches(t, err, sursa.ErrCredentialChanged)
-				mentions(t, err, "call the ledger's Adopt")
-				equal(t, "retryable", sursa.Retryable(err), false)
+				expect.Matches(t, err, sursa.ErrCredentialChanged)
+				expect.Mentions(t, err, "call the ledger's Adopt")
+				expect.Equal(t, "retryable", sursa.Retryable(err), false)
 			}
 		}
 		_, summary, _ := runBatch(t.Context(), t, 500, func(i int) string { return fmt.Sprint(i) }, creating(restart(rotated)))
-		equal(t, "a job stops", summary.Total() < 100, true)
-		equal(t, "requests", len(sim.Requests()), 2)
+		expect.Equal(t, "a job stops", summary.Total() < 100, true)
+		expect.Equal(t, "requests", len(sim.Requests()), 2)
 
-		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
+		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		for _, client := range []*sursa.Client{restart(rotated), restart()} {
-			equal(t, "recalled", mustCreate(t, client, "a", derived).Response.Recalled, true)
+			expect.Equal(t, "recalled", mustCreate(t, client, "a", derived).Response.Recalled, true)
 		}
 	})
 }
 
 func TestTwoFirstRunsAtOnceDoNotVouchForEachOther(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		sim.Script(anyRequest, sursatest.Hold(500*time.Millisecond))
 		var sandbox sync.WaitGroup
 		sandbox.Go(func() { mustCreate(t, restart(rotated), "a", derived) })
 		time.Sleep(time.Millisecond)
 		_, err := create(t, restart(), "a", derived)
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 		mustCreate(t, restart(), "b", sursa.WithDerivedKey("b"))
 		sandbox.Wait()
 		_, err = create(t, restart(), "a", derived)
-		matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
-		equal(t, "cards", titles(sim), "b a")
+		expect.Matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "cards", titles(sim), "b a")
 	})
 }
 
@@ -320,68 +293,58 @@ func TestARefusalDoesNotEraseAnotherCallsSend(t *testing.T) {
 		"a mismatch":        {answering(409, "api.idempotency_mismatch"), notDone, "taken"},
 		"a success":         {answering(200, `{"id":"c"}`), done, "done"},
 	} {
-		remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 			_, err := create(t, restart(withBase(roundTripFunc(func(r *http.Request) (*http.Response, error) {
 				sim.Script(anyRequest, sursatest.CutBody())
 				_, _ = create(t, restart(), "a", derived, oneAttempt) // another process, meanwhile
 				return c.slow(r)
 			}))), "a", derived)
-			equal(t, name, result(err)+" "+string(l.entries["article:7"].State), c.want+" "+c.state)
+			expect.Equal(t, name, result(err)+" "+string(l.Entries["article:7"].State), c.want+" "+c.state)
 		})
 	}
 }
 
 func TestALedgerThatFails(t *testing.T) {
 	for failing, want := range map[sursa.LedgerState]string{"": unknown, sursa.LedgerSent: notDone, sursa.LedgerDone: done} {
-		remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 			var log bytes.Buffer
-			l.fails = func(key string, writing sursa.LedgerState) bool { return key == "article:7" && writing == failing }
+			l.Fails = func(key string, writing sursa.LedgerState) bool { return key == "article:7" && writing == failing }
 			_, err := create(t, restart(debugLogger(&log)), "a", derived)
-			equal(t, "result", result(err), want)
-			equal(t, "sent, and warned of", [2]bool{len(sim.Requests()) > 0, strings.Contains(log.String(), "ledger_error")}, [2]bool{want == done, want == done})
+			expect.Equal(t, "result", result(err), want)
+			expect.Equal(t, "sent, and warned of", [2]bool{len(sim.Requests()) > 0, strings.Contains(log.String(), "ledger_error")}, [2]bool{want == done, want == done})
 			if want != done {
-				matches(t, err, errBrokenUp)
-				mentions(t, err, "repeat the call")
-				equal(t, "retryable", sursa.Retryable(err), true)
+				expect.Matches(t, err, memledger.ErrBroken)
+				expect.Mentions(t, err, "repeat the call")
+				expect.Equal(t, "retryable", sursa.Retryable(err), true)
 			}
-			l.fails = nil
+			l.Fails = nil
 			mustCreate(t, restart(), "a", derived)
-			equal(t, "cards", titles(sim), "a")
+			expect.Equal(t, "cards", titles(sim), "a")
 		})
 	}
 }
 
 func TestAVerdictIsRecordedAfterACancellation(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		sim.Script(anyRequest, sursatest.Status(429).WithRetryAfter("60"))
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		_, err := restart().Cards.CreateText(ctx, refunds, derived)
-		equal(t, "result", result(err)+" "+string(l.entries["article:7"].State), "not_done not_done")
+		expect.Equal(t, "result", result(err)+" "+string(l.Entries["article:7"].State), "not_done not_done")
 		_, err = restart().Cards.CreateText(ctx, refunds, derived)
-		equal(t, "canceled", errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), "ledger failed"), true)
+		expect.Equal(t, "canceled", errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), "ledger failed"), true)
 	})
 }
 
 func TestAWriteUnderTwoAPIKeysStaysUnknownInTheLedger(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		sim.Script(anyRequest, sursatest.CutBody())
 		client := restart(withBase(signing(sim.Transport(), sursatest.APIKey, "rotated")))
 		for range 2 {
 			_, err := create(t, client, "a", derived)
-			matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+			expect.Matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
 		}
-		equal(t, "cards", titles(sim), "a")
-	})
-}
-
-// The request's hash and the names of the client's own entries are a stored format.
-func TestGoldenLedgerEntries(t *testing.T) {
-	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
-		_, err := restart(sursa.WithBaseURL("http://LOCALHOST:80/v1/")).Cards.CreateText(t.Context(), refunds, derived)
-		noError(t, err)
-		equal(t, "hash", l.entries["article:7"].Request, "404b7ea8b3cdcd6615d63d06a32058c5")
-		equal(t, "account", l.entries[" account"].ID, "f02a9101fff6d01c55264b7928353766@localhost ")
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }
 
@@ -396,16 +359,16 @@ func TestAVerdictDoesNotOverwriteWhatCameSince(t *testing.T) {
 		"another request":    {func(e *sursa.LedgerEntry) { e.Request = "other" }, replayedRejection},
 		"another generation": {func(e *sursa.LedgerEntry) { e.Generation++ }, replayedRejection},
 	} {
-		remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, _ *sursatest.Server, l *memledger.Ledger, restart restarter) {
 			var since sursa.LedgerEntry
 			_, _ = create(t, restart(withBase(roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				since = l.entries["article:7"]
+				since = l.Entries["article:7"]
 				since.Version++
 				c.change(&since)
-				l.entries["article:7"] = since
+				l.Entries["article:7"] = since
 				return c.answer(r)
 			}))), "a", derived)
-			equal(t, name, l.entries["article:7"], since)
+			expect.Equal(t, name, l.Entries["article:7"], since)
 		})
 	}
 }
@@ -414,102 +377,102 @@ func TestAVerdictDoesNotOverwriteWhatCameSince(t *testing.T) {
 func TestNoFailureOfTheLedgerPassesInSilence(t *testing.T) {
 	for _, key := range []sursa.CallOption{derived, sursa.WithIdempotencyKey("a#g2")} {
 		for failing, reached := 0, true; reached; failing++ {
-			remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+			remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 				calls, noticed := 0, false
-				l.fails = func(string, sursa.LedgerState) bool { calls++; return calls == failing+1 }
+				l.Fails = func(string, sursa.LedgerState) bool { calls++; return calls == failing+1 }
 				observer := sursa.WithObserver(sursa.Observer{OnOutcome: func(_ context.Context, o sursa.Outcome) {
-					noticed = noticed || errors.Is(o.Err, errBrokenUp) || errors.Is(o.LedgerErr, errBrokenUp)
+					noticed = noticed || errors.Is(o.Err, memledger.ErrBroken) || errors.Is(o.LedgerErr, memledger.ErrBroken)
 				}})
 				for range 3 {
 					_, _ = create(t, restart(observer), "a", key)
 				}
 				reached = calls > failing
-				equal(t, fmt.Sprint("noticed call ", failing), noticed, reached)
-				equal(t, "cards", titles(sim), "a")
+				expect.Equal(t, fmt.Sprint("noticed call ", failing), noticed, reached)
+				expect.Equal(t, "cards", titles(sim), "a")
 			})
 		}
 	}
 }
 
 func TestARecallTakesOneReadOfTheLedger(t *testing.T) {
-	remembering(t, func(t *testing.T, _ *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, _ *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		mustCreate(t, restart(), "a", derived)
-		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
-		account, client, calls := l.entries[" account"], restart(rotated), 0
+		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
+		account, client, calls := l.Entries[" account"], restart(rotated), 0
 		mustCreate(t, client, "a", derived)
-		l.fails = func(string, sursa.LedgerState) bool { calls++; return false }
+		l.Fails = func(string, sursa.LedgerState) bool { calls++; return false }
 		mustCreate(t, client, "a", derived)
-		equal(t, "reads", calls, 1)
-		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
-		equal(t, "adopting again changes nothing", l.entries[" account"], account)
+		expect.Equal(t, "reads", calls, 1)
+		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
+		expect.Equal(t, "adopting again changes nothing", l.Entries[" account"], account)
 	})
 }
 
 func TestTheSameAPIKeyAtAnotherHostIsAnotherCaller(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		elsewhere := sursa.WithBaseURL("http://localhost")
 		sim.Script(anyRequest, sursatest.CutBody())
 		_, _ = create(t, restart(), "a", derived, oneAttempt)
 		_, err := create(t, restart(elsewhere), "a", derived)
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 
 		_, _ = restart().Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
-		noError(t, accountOf(restart(elsewhere), l).Adopt(t.Context()))
+		expect.NoError(t, accountOf(restart(elsewhere), l).Adopt(t.Context()))
 		hook, err := restart(elsewhere).Webhooks.Create(t.Context(), hookParams, sursa.WithIdempotencyKey("hook"))
-		equal(t, "recalled, and not asked for there", err == nil && hook.Response.Recalled, true)
+		expect.Equal(t, "recalled, and not asked for there", err == nil && hook.Response.Recalled, true)
 	})
 }
 
 func TestADoneWriteIsNeverReportedAsNotDone(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		for range 2 {
 			hook, err := restart().Webhooks.Create(t.Context(), hookParams, derived, oneAttempt)
-			equal(t, "the secret", err == nil && hook.Secret != "", true)
+			expect.Equal(t, "the secret", err == nil && hook.Secret != "", true)
 		}
 		hook, err := restart(withBase(answering(409, "api.idempotency_mismatch"))).Webhooks.Create(t.Context(), hookParams, derived)
-		equal(t, "recalled", err == nil && hook.ID == sim.Webhooks()[0].ID, true)
+		expect.Equal(t, "recalled", err == nil && hook.ID == sim.Webhooks()[0].ID, true)
 
 		var out struct{ ID string }
 		key := sursa.WithIdempotencyKey("do")
 		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, &out, key)
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", question, &out, key)
-		equal(t, "the id of a Do", asError(t, err).RecordedID, out.ID)
+		expect.Equal(t, "the id of a Do", asError(t, err).RecordedID, out.ID)
 
 		sim.Always(anyRequest, sursatest.Status(503).WithRetryAfter("9"))
 		start := time.Now()
 		resp, err := restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, nil, key)
-		equal(t, "in an outage", err == nil && resp.Recalled && time.Since(start) < 10*time.Second, true)
+		expect.Equal(t, "in an outage", err == nil && resp.Recalled && time.Since(start) < 10*time.Second, true)
 		_, err = restart().Do(t.Context(), "POST", "/v1/cards/text", refunds, &out, key)
-		equal(t, "an answer is worth waiting for", sursa.Retryable(err) && time.Since(start) > time.Minute, true)
+		expect.Equal(t, "an answer is worth waiting for", sursa.Retryable(err) && time.Since(start) > time.Minute, true)
 		start = time.Now()
 		hook, err = restart().Webhooks.Create(t.Context(), hookParams, derived)
-		equal(t, "and so is a secret", err == nil && hook.Response.Recalled && time.Since(start) > time.Minute, true)
+		expect.Equal(t, "and so is a secret", err == nil && hook.Response.Recalled && time.Since(start) > time.Minute, true)
 	})
 }
 
 func TestOnlyAnAPIKeyThatHasWorkedJoinsALedger(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		client := sim.Client(t, keysInTurn(new(atomic.Int64), sursatest.APIKey, "mistyped"))
 		mustCreate(t, client, "a")
-		noError(t, accountOf(client, l).Join(t.Context()))
-		matches(t, accountOf(restart(sursa.WithAPIKey("mistyped")), l).Check(t.Context()), sursa.ErrCredentialChanged)
-		noError(t, accountOf(restart(), l).Check(t.Context()))
+		expect.NoError(t, accountOf(client, l).Join(t.Context()))
+		expect.Matches(t, accountOf(restart(sursa.WithAPIKey("mistyped")), l).Check(t.Context()), sursa.ErrCredentialChanged)
+		expect.NoError(t, accountOf(restart(), l).Check(t.Context()))
 
-		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errBrokenUp }))
-		matches(t, accountOf(failing, l).Check(t.Context()), errBrokenUp)
-		matches(t, accountOf(failing, l).Adopt(t.Context()), errBrokenUp)
+		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", memledger.ErrBroken }))
+		expect.Matches(t, accountOf(failing, l).Check(t.Context()), memledger.ErrBroken)
+		expect.Matches(t, accountOf(failing, l).Adopt(t.Context()), memledger.ErrBroken)
 	})
 }
 
 func TestAReplayFromBeforeTheLedgerIsNotAskedForOnceItMayBeGone(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		for _, client := range []*sursa.Client{sim.Client(t), restart(), restart()} {
 			_, err := client.Webhooks.Create(t.Context(), hookParams, derived)
-			noError(t, err)
+			expect.NoError(t, err)
 			time.Sleep(15 * time.Hour)
 		}
-		equal(t, "webhooks", len(sim.Webhooks()), 1)
+		expect.Equal(t, "webhooks", len(sim.Webhooks()), 1)
 
 		for i, lost := range (faults{sursatest.CutBody(), sursatest.DropAfterCommit()}) { // our own replays keep their day
 			client, key := restart(), sursa.WithDerivedKey(fmt.Sprint(i))
@@ -518,13 +481,13 @@ func TestAReplayFromBeforeTheLedgerIsNotAskedForOnceItMayBeGone(t *testing.T) {
 			_, _ = client.Webhooks.Create(t.Context(), hookParams, key)
 			time.Sleep(15 * time.Hour)
 			hook, err := client.Webhooks.Create(t.Context(), hookParams, key)
-			equal(t, "the secret", err == nil && hook.Secret != "", true)
+			expect.Equal(t, "the secret", err == nil && hook.Secret != "", true)
 		}
 	})
 }
 
 func TestTheSameRejectedRequestKeepsItsKey(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		for range 3 {
 			_, _ = create(t, restart(), "", derived)
 		}

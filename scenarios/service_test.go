@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/memledger"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -50,11 +52,11 @@ func TestAfterA401TheSourceIsReadAgain(t *testing.T) {
 			client := sim.Client(t, keysInTurn(&reads, sursatest.APIKey+"\n", c.next),
 				sursa.WithObserver(sursa.Observer{OnOutcome: func(_ context.Context, o sursa.Outcome) { outcome = o }}))
 			err := c.write(t.Context(), client, c.option)
-			equal(t, name, fmt.Sprintln(result(err), len(sim.Requests()), outcome.Attempts), fmt.Sprintln(c.want, c.requests, c.requests))
+			expect.Equal(t, name, fmt.Sprintln(result(err), len(sim.Requests()), outcome.Attempts), fmt.Sprintln(c.want, c.requests, c.requests))
 			if result(err) == unknown {
 				_ = c.write(t.Context(), client, ticketOf(t, err))
 			}
-			equal(t, name+": duplicates", len(sim.Cards()) > 1, false)
+			expect.Equal(t, name+": duplicates", len(sim.Cards()) > 1, false)
 		}, sursatest.WithAPIKeys("rotated"))
 	}
 }
@@ -62,7 +64,7 @@ func TestAfterA401TheSourceIsReadAgain(t *testing.T) {
 func TestARotationInTheMiddleOfAJob(t *testing.T) {
 	const records = 600
 	for _, kind := range []string{"random keys", "derived keys", "a ledger", "upserts", "an overlap"} {
-		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+		remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 			sim.SetLatency(20 * time.Millisecond)
 			sim.Randomly(anyRequest, 1, sursatest.Rate{Share: 0.1, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.2, Fault: sursatest.Status(429)})
 			rotation := time.Now().Add(time.Second)
@@ -97,7 +99,7 @@ func TestARotationInTheMiddleOfAJob(t *testing.T) {
 				t.Errorf("%s: %v", kind, summary)
 			}
 			if kind == "a ledger" { // which has come to know the new key
-				equal(t, "recalled", mustCreate(t, restart(rotated), "0", sursa.WithDerivedKey("0")).Response.Recalled, true)
+				expect.Equal(t, "recalled", mustCreate(t, restart(rotated), "0", sursa.WithDerivedKey("0")).Response.Recalled, true)
 			}
 		})
 	}
@@ -108,16 +110,16 @@ func TestASourceThatFailsSendsNothing(t *testing.T) {
 		var reads atomic.Int64
 		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errBrokenUp }))
 		_, err := create(t, failing, "a")
-		matches(t, err, errBrokenUp)
-		equal(t, "result", fmt.Sprintln(result(err), sursa.Retryable(err)), "not_done true\n")
-		matches(t, failing.CheckTicket(sursa.Ticket{}), errBrokenUp)
-		matches(t, sim.Client(t).CheckTicket(failing.NewTicket("k")), sursa.ErrCredentialChanged)
+		expect.Matches(t, err, errBrokenUp)
+		expect.Equal(t, "result", fmt.Sprintln(result(err), sursa.Retryable(err)), "not_done true\n")
+		expect.Matches(t, failing.CheckTicket(sursa.Ticket{}), errBrokenUp)
+		expect.Matches(t, sim.Client(t).CheckTicket(failing.NewTicket("k")), sursa.ErrCredentialChanged)
 
 		_, err = create(t, sim.Client(t, keysInTurn(&reads, "hunter2 x")), "a")
-		mentions(t, err, "invalid API key")
+		expect.Mentions(t, err, "invalid API key")
 		wantHidden(t, err.Error(), "hunter2")
-		equal(t, "retryable", sursa.Retryable(err), false)
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
 
@@ -126,7 +128,7 @@ func TestHeadersOfTheCallers(t *testing.T) {
 		client := sim.Client(t, sursa.WithUserAgent("my-app/1.2\n"))
 		for _, bad := range [][2]string{{"authorization", "x"}, {"Idempotency-Key", "x"}, {"content-type", "x"}, {"Host", "x"}, {"", "x"}, {"a b", "x"}, {"a:", "x"}, {"a", "hunter2\r\nb: c"}} {
 			_, err := create(t, client, "a", sursa.WithHeader(bad[0], bad[1]))
-			mentions(t, err, "nothing was sent")
+			expect.Mentions(t, err, "nothing was sent")
 			wantHidden(t, err.Error(), "hunter2")
 		}
 		sim.Script(anyRequest, sursatest.CutBody())
@@ -136,12 +138,12 @@ func TestHeadersOfTheCallers(t *testing.T) {
 		for _, r := range sim.Requests() {
 			seen = append(seen, fmt.Sprint(r.Header["X-Tenant"], r.Header["User-Agent"]))
 		}
-		equal(t, "headers", strings.Join(seen, ", "), "[a b] [sursa-go my-app/1.2], [a b] [sursa-go my-app/1.2], [] [sursa-go my-app/1.2]")
+		expect.Equal(t, "headers", strings.Join(seen, ", "), "[a b] [sursa-go my-app/1.2], [a b] [sursa-go my-app/1.2], [] [sursa-go my-app/1.2]")
 	})
 	_, err := create(t, stubClient(t, answering(400, `{"message":"bad hunter2"}`)), "a", sursa.WithHeader("X-Token", "hunter2"))
 	wantHidden(t, err.Error(), "hunter2")
 	_, err = sursa.NewClient(rotated, sursa.WithUserAgent("a\nb"))
-	mentions(t, err, "User-Agent")
+	expect.Mentions(t, err, "User-Agent")
 }
 
 func TestOnStartGivesTheCallItsContext(t *testing.T) {
@@ -158,8 +160,8 @@ func TestOnStartGivesTheCallItsContext(t *testing.T) {
 		OnAttempt: func(ctx context.Context, _ sursa.Attempt) { hear(ctx) },
 		OnOutcome: func(ctx context.Context, _ sursa.Outcome) { hear(ctx) },
 	}))
-	noError(t, client.Cards.Delete(t.Context(), "a"))
-	equal(t, "heard", fmt.Sprint(heard), "[cards.delete cards.delete cards.delete]")
+	expect.NoError(t, client.Cards.Delete(t.Context(), "a"))
+	expect.Equal(t, "heard", fmt.Sprint(heard), "[cards.delete cards.delete cards.delete]")
 }
 
 func TestASourceThatFailsAfterA401(t *testing.T) {
@@ -172,9 +174,9 @@ func TestASourceThatFailsAfterA401(t *testing.T) {
 			return "revoked", nil
 		}))
 		_, err := create(t, client, "a")
-		equal(t, "status", asError(t, err).StatusCode, 401)
+		expect.Equal(t, "status", asError(t, err).StatusCode, 401)
 		_, err = create(t, client, "a")
-		equal(t, "result", result(err), notDone)
+		expect.Equal(t, "result", result(err), notDone)
 	})
 }
 
@@ -182,7 +184,7 @@ func TestARotationKeepsWhatMayArriveLate(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.Status(504), sursatest.Status(401))
 		card, err := sim.Client(t, keysInTurn(new(atomic.Int64), "old", sursatest.APIKey)).Cards.Upsert(t.Context(), "a", refunds)
-		equal(t, "late", err == nil && card.Response.LateUntil.After(time.Now()), true)
+		expect.Equal(t, "late", err == nil && card.Response.LateUntil.After(time.Now()), true)
 	})
 }
 
@@ -192,7 +194,7 @@ func TestWithOneAttemptARotationDoesNotStopAJob(t *testing.T) {
 		_, summary, err := runBatch(t.Context(), t, 200, strconv.Itoa, func(ctx context.Context, i int) (*sursa.Card, error) {
 			return client.Cards.Upsert(ctx, strconv.Itoa(i), refunds)
 		})
-		equal(t, "summary", summary, sursa.BatchSummary{Done: 199, NotDone: 1})
-		equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Equal(t, "summary", summary, sursa.BatchSummary{Done: 199, NotDone: 1})
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
 	})
 }

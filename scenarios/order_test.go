@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -99,20 +100,20 @@ func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
 				var log bytes.Buffer
 				ctx, client := t.Context(), sim.Client(t, debugLogger(&log))
 				maker := map[bool]*sursa.Client{known: client, stranger: sim.Client(t)}[c.seen]
-				noError(t, upserting("a", "a")(ctx, maker))
-				noError(t, upserting("b", "b")(ctx, maker))
+				expect.NoError(t, upserting("a", "a")(ctx, maker))
+				expect.NoError(t, upserting("b", "b")(ctx, maker))
 				_, _ = maker.Cards.CreateText(ctx, sursa.TextCardParams{Title: "c"})
 				_, _ = maker.Webhooks.Create(ctx, hookParams)
 
 				sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
 				err := c.first(ctx, client, map[bool]sursa.CallOption{leftUnknown: oneAttempt}[c.unknown])
-				equal(t, "first", result(err), map[bool]string{leftUnknown: unknown, retried: done}[c.unknown])
+				expect.Equal(t, "first", result(err), map[bool]string{leftUnknown: unknown, retried: done}[c.unknown])
 				start := time.Now()
-				noError(t, c.second(ctx, client))
-				equal(t, "wait", time.Since(start).Round(time.Second), map[bool]time.Duration{true: time.Minute}[c.waits])
-				equal(t, "logged", strings.Contains(log.String(), "waits for an earlier write"), c.waits)
+				expect.NoError(t, c.second(ctx, client))
+				expect.Equal(t, "wait", time.Since(start).Round(time.Second), map[bool]time.Duration{true: time.Minute}[c.waits])
+				expect.Equal(t, "logged", strings.Contains(log.String(), "waits for an earlier write"), c.waits)
 				time.Sleep(time.Hour)
-				equal(t, "cards", titles(sim), c.want)
+				expect.Equal(t, "cards", titles(sim), c.want)
 			})
 		})
 	}
@@ -144,11 +145,11 @@ func TestHowLongAWriteWaits(t *testing.T) {
 				time.AfterFunc(c.cancelAt, cancel)
 			}
 			first := asError(t, upserting("a", "1")(ctx, client, oneAttempt))
-			equal(t, name+": LateUntil", max(time.Until(first.LateUntil), 0), c.want)
+			expect.Equal(t, name+": LateUntil", max(time.Until(first.LateUntil), 0), c.want)
 			sim.SetLatency(0)
 			start := time.Now()
-			noError(t, upserting("a", "2")(t.Context(), client))
-			equal(t, name, time.Since(start), c.want)
+			expect.NoError(t, upserting("a", "2")(t.Context(), client))
+			expect.Equal(t, name, time.Since(start), c.want)
 		})
 	}
 }
@@ -183,7 +184,7 @@ func TestWhichEndingsMayArriveLate(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			policy := sursa.RetryPolicy{MaxAttempts: 2, AttemptTimeout: time.Hour, MaxElapsed: time.Minute}
 			err := c.write(t.Context(), stubClient(t, c.base, sursa.WithRetryPolicy(policy)))
-			equal(t, name, max(time.Until(asError(t, err).LateUntil), 0), c.want)
+			expect.Equal(t, name, max(time.Until(asError(t, err).LateUntil), 0), c.want)
 		})
 	}
 }
@@ -194,17 +195,17 @@ func TestOnlyAnUpdatesOwnRepeatLiftsAHold(t *testing.T) {
 		hurried := sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})
 		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
 		_ = upserting("a", "1")(ctx, client, oneAttempt)
-		noError(t, upserting("a", "1")(ctx, client))
-		equal(t, "after an upsert's repeat", result(upserting("a", "2")(ctx, client, hurried)), notDone)
+		expect.NoError(t, upserting("a", "1")(ctx, client))
+		expect.Equal(t, "after an upsert's repeat", result(upserting("a", "2")(ctx, client, hurried)), notDone)
 
-		noError(t, upserting("b", "b")(ctx, client))
+		expect.NoError(t, upserting("b", "b")(ctx, client))
 		sim.Script(anyRequest, sursatest.Hold(time.Second), sursatest.GatewayTimeout(30*time.Second))
 		var slow sync.WaitGroup
-		slow.Go(func() { equal(t, "a slow update", updating("card_2", "1")(ctx, client), nil) })
+		slow.Go(func() { expect.Equal(t, "a slow update", updating("card_2", "1")(ctx, client), nil) })
 		synctest.Wait()
 		_ = updating("card_2", "2")(ctx, client, oneAttempt)
 		slow.Wait()
-		equal(t, "after another update", result(updating("card_2", "3")(ctx, client, hurried)), notDone)
+		expect.Equal(t, "after another update", result(updating("card_2", "3")(ctx, client, hurried)), notDone)
 	})
 }
 
@@ -216,10 +217,10 @@ func TestACardIsNotTakenToLackAnExternalID(t *testing.T) {
 		mustCreate(t, client, "a")
 		mustCreate(t, client, "a") // an answer that leaves the external id out
 		_, _ = client.Cards.Get(t.Context(), "read")
-		noError(t, updating("updated", "1")(t.Context(), client))
+		expect.NoError(t, updating("updated", "1")(t.Context(), client))
 		_ = upserting("a", "1")(t.Context(), client)
 		for _, id := range []string{"made", "read", "updated"} {
-			equal(t, id, result(deleting(id)(t.Context(), client)), notDone)
+			expect.Equal(t, id, result(deleting(id)(t.Context(), client)), notDone)
 		}
 	})
 }
@@ -235,7 +236,7 @@ func TestTheFenceDoesNotGrowWithAJob(t *testing.T) {
 		})
 		var early int64
 		for i := range 24_000 {
-			noError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
+			expect.NoError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
 			if time.Sleep(time.Second); i == 9000 {
 				early = liveHeap()
 			}
@@ -257,33 +258,33 @@ func TestAWriteWithNoTimeToWaitIsNotDone(t *testing.T) {
 			upserting("a", "2")(short, client),
 			upserting("a", "2")(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})),
 		} {
-			equal(t, "error", fmt.Sprintln(result(err), sursa.Retryable(err), asError(t, err).RetryAfter), "not_done true 1m0s\n")
-			mentions(t, err, "repeat the call")
+			expect.Equal(t, "error", fmt.Sprintln(result(err), sursa.Retryable(err), asError(t, err).RetryAfter), "not_done true 1m0s\n")
+			expect.Mentions(t, err, "repeat the call")
 		}
 		waiting, interrupt := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, interrupt)
-		equal(t, "canceled while it waits", result(upserting("a", "2")(waiting, client)), notDone)
-		equal(t, "requests", len(sim.Requests()), 1)
+		expect.Equal(t, "canceled while it waits", result(upserting("a", "2")(waiting, client)), notDone)
+		expect.Equal(t, "requests", len(sim.Requests()), 1)
 
 		time.Sleep(time.Minute)
-		noError(t, upserting("a", "2")(t.Context(), client))
-		equal(t, "cards", titles(sim), "2")
+		expect.NoError(t, upserting("a", "2")(t.Context(), client))
+		expect.Equal(t, "cards", titles(sim), "2")
 	})
 }
 
 func TestSettlingAnUpdateLiftsItsHold(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client, ctx := sim.Client(t), t.Context()
-		noError(t, upserting("a", "a")(ctx, client))
+		expect.NoError(t, upserting("a", "a")(ctx, client))
 		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(429))
 		ticket := sursa.WithTicket(asError(t, updating("card_1", "1")(ctx, client, oneAttempt)).Ticket())
 		hurried := sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})
-		equal(t, "a repeat that fails", result(updating("card_1", "1")(ctx, client, ticket, oneAttempt)), unknown)
-		equal(t, "under another key", result(updating("card_1", "1")(ctx, client, hurried)), notDone)
-		noError(t, updating("card_1", "1")(ctx, client, ticket, hurried))
-		noError(t, upserting("a", "2")(ctx, client, hurried))
-		noError(t, updating("card_1", "3")(ctx, client, hurried))
-		equal(t, "cards", titles(sim), "3")
+		expect.Equal(t, "a repeat that fails", result(updating("card_1", "1")(ctx, client, ticket, oneAttempt)), unknown)
+		expect.Equal(t, "under another key", result(updating("card_1", "1")(ctx, client, hurried)), notDone)
+		expect.NoError(t, updating("card_1", "1")(ctx, client, ticket, hurried))
+		expect.NoError(t, upserting("a", "2")(ctx, client, hurried))
+		expect.NoError(t, updating("card_1", "3")(ctx, client, hurried))
+		expect.Equal(t, "cards", titles(sim), "3")
 	})
 }
 
@@ -301,7 +302,7 @@ func TestTwoLateWritesAtOnceHoldBothBack(t *testing.T) {
 		writers.Wait()
 		for _, title := range []string{"1", "2"} {
 			err := upserting("a", title)(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
-			equal(t, "wait", asError(t, err).RetryAfter, time.Minute)
+			expect.Equal(t, "wait", asError(t, err).RetryAfter, time.Minute)
 		}
 	})
 }
@@ -314,15 +315,15 @@ func TestHoldsAndNamesOutlastManyOtherWrites(t *testing.T) {
 			return answering(status, fmt.Sprintf(`{"id":"card_%d"}`, cards))(r)
 		}, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))
 		for i := range 9000 { // more than the client remembers
-			noError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
+			expect.NoError(t, upserting(fmt.Sprint(i), "1")(t.Context(), client))
 		}
 		status = 504
 		for i := range 200 {
 			_ = upserting(fmt.Sprint(i), "2")(t.Context(), client)
 		}
 		status = 200
-		equal(t, "the first card is held", result(deleting("card_1")(t.Context(), client)), notDone)
-		equal(t, "under either name", result(upserting("0", "3")(t.Context(), client)), notDone)
-		noError(t, deleting("card_8000")(t.Context(), client))
+		expect.Equal(t, "the first card is held", result(deleting("card_1")(t.Context(), client)), notDone)
+		expect.Equal(t, "under either name", result(upserting("0", "3")(t.Context(), client)), notDone)
+		expect.NoError(t, deleting("card_8000")(t.Context(), client))
 	})
 }

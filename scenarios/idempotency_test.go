@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -20,8 +21,8 @@ func TestEachCallGetsItsOwnRandomKey(t *testing.T) {
 	defer uuid.SetRand(nil)
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		createConcurrently(t, sim.Client(t), 1, 3)
-		equal(t, "cards", len(sim.Cards()), 3)
-		equal(t, "UUID version", uuid.MustParse(sim.Requests()[0].IdempotencyKey).Version(), 4)
+		expect.Equal(t, "cards", len(sim.Cards()), 3)
+		expect.Equal(t, "UUID version", uuid.MustParse(sim.Requests()[0].IdempotencyKey).Version(), 4)
 	})
 }
 
@@ -29,10 +30,10 @@ func TestADerivedKeySurvivesARestart(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		for _, replayed := range []bool{false, true} {
 			card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithDerivedKey("import", "record", "é 1"))
-			noError(t, err)
-			equal(t, "replayed", card.Response.Replayed, replayed)
+			expect.NoError(t, err)
+			expect.Equal(t, "replayed", card.Response.Replayed, replayed)
 		}
-		equal(t, "executions", sim.Executions("import:record:%C3%A9+1"), 1)
+		expect.Equal(t, "executions", sim.Executions("import:record:%C3%A9+1"), 1)
 	})
 }
 
@@ -45,14 +46,14 @@ func TestAKeyIsSentExactlyOrRefused(t *testing.T) {
 			sursa.WithTicket(sursa.Ticket{}), sursa.WithTicket(client.NewTicket("")), sursa.WithTicket(client.NewTicket("é")),
 		} {
 			_, err := client.Cards.CreateText(t.Context(), refunds, bad)
-			matches(t, err, sursa.ErrInvalidKey)
-			equal(t, "result", result(err), notDone)
+			expect.Matches(t, err, sursa.ErrInvalidKey)
+			expect.Equal(t, "result", result(err), notDone)
 		}
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 		for _, good := range []string{strings.Repeat("k", 255), `a  "b",~`} {
 			_, err := client.Cards.CreateText(t.Context(), refunds, key(good))
-			noError(t, err)
-			equal(t, "executions", sim.Executions(good), 1)
+			expect.NoError(t, err)
+			expect.Equal(t, "executions", sim.Executions(good), 1)
 		}
 	})
 }
@@ -61,13 +62,13 @@ func TestAMismatchIsOneRequestAndNoNewKey(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client, key := sim.Client(t), sursa.WithIdempotencyKey("k")
 		_, err := client.Cards.CreateText(t.Context(), refunds, key)
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = client.Cards.CreateText(t.Context(), sursa.TextCardParams{Title: "Edited"}, key)
-		matches(t, err, sursa.ErrIdempotencyMismatch)
-		equal(t, "result", result(err), notDone)
-		equal(t, "retryable", sursa.Retryable(err), false)
-		equal(t, "requests", len(sim.Requests()), 2)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
+		expect.Equal(t, "result", result(err), notDone)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
+		expect.Equal(t, "requests", len(sim.Requests()), 2)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }
 
@@ -76,10 +77,10 @@ func storedTicket(t *testing.T, sim *sursatest.Server) (ticket sursa.Ticket) {
 	t.Helper()
 	sim.Script(anyRequest, sursatest.DropAfterCommit())
 	_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, oneAttempt)
-	matches(t, err, sursa.ErrOutcomeUnknown)
+	expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 	stored, err := json.Marshal(asError(t, err).Ticket())
-	noError(t, err)
-	noError(t, json.Unmarshal(stored, &ticket))
+	expect.NoError(t, err)
+	expect.NoError(t, json.Unmarshal(stored, &ticket))
 	return ticket
 }
 
@@ -88,9 +89,9 @@ func TestATicketSettlesAnUnknownWrite(t *testing.T) {
 		ticket := storedTicket(t, sim)
 		time.Sleep(23*time.Hour + 49*time.Minute)
 		card, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
-		noError(t, err)
-		equal(t, "replayed", card.Response.Replayed, true)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "replayed", card.Response.Replayed, true)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }
 
@@ -107,15 +108,15 @@ func TestATicketRefusesWhatCouldDuplicate(t *testing.T) {
 			ticket := storedTicket(t, sim)
 			time.Sleep(c.after)
 			client := sim.Client(t, sursa.WithAPIKey(c.apiKey))
-			matches(t, client.CheckTicket(ticket), c.want)
+			expect.Matches(t, client.CheckTicket(ticket), c.want)
 			_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(ticket))
-			matches(t, err, c.want, sursa.ErrOutcomeUnknown)
-			equal(t, "retryable", sursa.Retryable(err), false)
-			equal(t, "the error's ticket", asError(t, err).Ticket(), ticket)
-			equal(t, "requests", len(sim.Requests()), 1)
+			expect.Matches(t, err, c.want, sursa.ErrOutcomeUnknown)
+			expect.Equal(t, "retryable", sursa.Retryable(err), false)
+			expect.Equal(t, "the error's ticket", asError(t, err).Ticket(), ticket)
+			expect.Equal(t, "requests", len(sim.Requests()), 1)
 
 			_, err = client.Cards.Upsert(t.Context(), "a", refunds, sursa.WithTicket(ticket))
-			noError(t, err) // a PUT does not rest on its key
+			expect.NoError(t, err) // a PUT does not rest on its key
 		}, sursatest.WithAPIKeys("rotated"))
 	}
 }
@@ -123,9 +124,9 @@ func TestATicketRefusesWhatCouldDuplicate(t *testing.T) {
 func TestZeroTicketFieldsGoUnchecked(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithTicket(sursa.Ticket{Key: "k"}))
-		noError(t, err)
-		equal(t, "executions", sim.Executions("k"), 1)
-		noError(t, sim.Client(t).CheckTicket(sursa.Ticket{}))
+		expect.NoError(t, err)
+		expect.Equal(t, "executions", sim.Executions("k"), 1)
+		expect.NoError(t, sim.Client(t).CheckTicket(sursa.Ticket{}))
 	})
 }
 
@@ -134,9 +135,9 @@ func TestTheTicketOfAnErrorIsNeverYoungerThanItsCall(t *testing.T) {
 		start := time.Now()
 		sim.Always(anyRequest, sursatest.Status(503).WithRetryAfter("90000"))
 		_, err := sim.Client(t).Do(t.Context(), "PUT", "/x", nil, nil, sursa.WithTicket(sursa.Ticket{Key: "k"}))
-		equal(t, "a PUT's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
+		expect.Equal(t, "a PUT's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
 		_, err = create(t, sim.Client(t), "a", derived, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: year}))
-		equal(t, "a long call's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
+		expect.Equal(t, "a long call's", asError(t, err).Ticket().FirstAttemptAt.Equal(start), true)
 	})
 }
 
@@ -144,8 +145,8 @@ func TestNoAttemptStartsOnceTheKeyMayHaveExpired(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(503).WithRetryAfter("90000"))
 		_, err := sim.Client(t).Cards.CreateText(t.Context(), refunds, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: 48 * time.Hour}))
-		matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.Matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }
 
@@ -161,18 +162,18 @@ func FuzzDeriveKey(f *testing.F) {
 		parts := strings.Split(a, "|")
 		key, err := sursa.DeriveKey(parts...)
 		if slices.Contains(parts, "") {
-			matches(t, err, sursa.ErrInvalidKey)
+			expect.Matches(t, err, sursa.ErrInvalidKey)
 			return
 		}
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = stubClient(t, answering(200, "{}")).Cards.CreateText(t.Context(), refunds, sursa.WithIdempotencyKey(key))
-		noError(t, err)
+		expect.NoError(t, err)
 		other, _ := sursa.DeriveKey(strings.Split(b, "|")...)
-		equal(t, "the same key", key == other, a == b)
+		expect.Equal(t, "the same key", key == other, a == b)
 		if !strings.Contains(key, "#") {
 			back, err := url.QueryUnescape(strings.ReplaceAll(key, ":", "|"))
-			noError(t, err)
-			equal(t, "parts read back", back, a)
+			expect.NoError(t, err)
+			expect.Equal(t, "parts read back", back, a)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -26,9 +27,9 @@ func TestNetHTTPDoesNotResendUnderAnExpiredKey(t *testing.T) {
 			sim.SetLatency(25 * time.Hour)      // as if this machine slept
 			sim.Script(anyRequest, sursatest.DropAfterCommit())
 			_, err := client.Do(t.Context(), "POST", "/things", body, nil)
-			matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+			expect.Matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
 			synctest.Wait()
-			equal(t, "requests", len(sim.Requests()), 2)
+			expect.Equal(t, "requests", len(sim.Requests()), 2)
 		})
 	}
 }
@@ -62,13 +63,13 @@ func TestABaseThatSwapsTheAPIKey(t *testing.T) {
 				sim.Script(anyRequest, c.fault)
 				client := sim.Client(t, withBase(signing(sim.Transport(), c.first, "rotated")))
 				_, err := client.Cards.CreateText(t.Context(), refunds)
-				if equal(t, name, result(err), c.want); err != nil {
+				if expect.Equal(t, name, result(err), c.want); err != nil {
 					_, again := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(asError(t, err).Ticket()))
-					matches(t, err, sursa.ErrCredentialChanged)
-					matches(t, again, sursa.ErrCredentialChanged)
+					expect.Matches(t, err, sursa.ErrCredentialChanged)
+					expect.Matches(t, again, sursa.ErrCredentialChanged)
 				}
 				synctest.Wait()
-				equal(t, name+": cards", len(sim.Cards()), 1)
+				expect.Equal(t, name+": cards", len(sim.Cards()), 1)
 			}, protocol, sursatest.WithAPIKeys("rotated"))
 		}
 	}
@@ -138,7 +139,7 @@ func TestWhatAnHTTP2ServerDidNotProcessAddsNoDoubt(t *testing.T) {
 			}
 			policy := sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 2, AttemptTimeout: time.Hour, MaxElapsed: time.Hour})
 			_, err := newClient(t, "http://127.0.0.1:0", option, noProbes).Cards.CreateText(t.Context(), refunds, policy)
-			equal(t, fmt.Sprint(name, ": ", err), result(err), c.want)
+			expect.Equal(t, fmt.Sprint(name, ": ", err), result(err), c.want)
 			synctest.Wait()
 			base.CloseIdleConnections()
 		})
@@ -161,8 +162,8 @@ func TestWhatCanNeverBeSentIsTriedOnce(t *testing.T) {
 		"an invalid header":      {signing(&http.Transport{}, "key\n"), 1},
 	} {
 		_, err := newClient(t, "https://127.0.0.1:0", withBase(c.base), quickBackoff, noProbes).Cards.CreateText(t.Context(), refunds)
-		equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), fmt.Sprint(notDone, c.attempts))
-		equal(t, name+": retryable", sursa.Retryable(err), c.attempts > 1)
+		expect.Equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), fmt.Sprint(notDone, c.attempts))
+		expect.Equal(t, name+": retryable", sursa.Retryable(err), c.attempts > 1)
 	}
 }
 
@@ -196,7 +197,7 @@ func TestAnOutageCostsTimeOnceTheClientHasWorked(t *testing.T) {
 			heal := sim.Always(anyRequest, c.fault)
 			defer time.AfterFunc(4*time.Minute, func() { heal(); down.Store(false) }).Stop()
 			_, err := client.Cards.CreateText(t.Context(), refunds)
-			equal(t, name, err == nil && len(sim.Cards()) == 2, c.outlives)
+			expect.Equal(t, name, err == nil && len(sim.Cards()) == 2, c.outlives)
 		})
 	}
 }
@@ -212,9 +213,9 @@ func TestAKeyThatExpiresDuringTheDialIsNotSent(t *testing.T) {
 		var reasons string
 		_, err := create(t, sim.Client(t, withBase(base), sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) { reasons += a.Reason }})),
 			"a", sursa.WithCallPolicy(sursa.RetryPolicy{AttemptTimeout: year, MaxElapsed: year, DisableProbes: true}))
-		matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+		expect.Matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
 		synctest.Wait()
-		equal(t, "reasons and requests", fmt.Sprint(reasons, len(sim.Requests())), "key_unsafe0")
+		expect.Equal(t, "reasons and requests", fmt.Sprint(reasons, len(sim.Requests())), "key_unsafe0")
 	})
 }
 
@@ -223,9 +224,9 @@ func TestRefusingOneCopyLeavesAnHTTP2ConnectionToTheOthers(t *testing.T) {
 		sim.Script(anyRequest, sursatest.CutBody())
 		client := sim.Client(t, withBase(signing(sim.Transport(), sursatest.APIKey, "rotated")))
 		_, err := create(t, client, "a")
-		matches(t, err, sursa.ErrCredentialChanged)
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
 		mustCreate(t, client, "b")
-		equal(t, "connections", sim.Stats().Connections, 1)
+		expect.Equal(t, "connections", sim.Stats().Connections, 1)
 	}, sursatest.WithHTTP2(), sursatest.WithAPIKeys("rotated"))
 }
 
@@ -235,7 +236,7 @@ func TestNetHTTPMayResendAReadWithOneAttempt(t *testing.T) {
 		id := mustCreate(t, client, "a").ID
 		sim.Script(anyRequest, sursatest.DropBeforeCommit())
 		_, err := client.Cards.Get(t.Context(), id, oneAttempt)
-		noError(t, err)
+		expect.NoError(t, err)
 	})
 }
 
@@ -256,8 +257,8 @@ func TestAWrapperThatSendsTwiceLeavesTheFirstCopyUnknown(t *testing.T) {
 				r.Body, _ = r.GetBody()
 				return base.RoundTrip(r)
 			}))), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 2}))
-			equal(t, "result", result(err), unknown)
-			equal(t, "cards", len(sim.Cards()), cards+1)
+			expect.Equal(t, "result", result(err), unknown)
+			expect.Equal(t, "cards", len(sim.Cards()), cards+1)
 		}
 	})
 }
@@ -268,7 +269,7 @@ func TestTheCauseOfACancellationIsNoWordOnTheRequest(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(time.Millisecond, func() { cancel(errors.New("another call: stream error: stream ID 1; REFUSED_STREAM")) })
 		_, err := sim.Client(t).Cards.CreateText(ctx, refunds)
-		equal(t, "result", result(err), unknown)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.Equal(t, "result", result(err), unknown)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }

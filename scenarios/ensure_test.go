@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/memledger"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -18,25 +20,25 @@ func wantEnsured(t *testing.T, sim *sursatest.Server, client *sursa.Client, requ
 	t.Helper()
 	before := len(sim.Requests())
 	hook, err := ensure(t, client, url, events...)
-	noError(t, err)
-	equal(t, "requests", len(sim.Requests())-before, requests)
-	equal(t, "webhooks", len(sim.Webhooks()), 1)
-	equal(t, "webhook", fmt.Sprintln(sim.Webhooks()[0].ID, sim.Webhooks()[0].URL, sim.Webhooks()[0].Events), fmt.Sprintln(hook.ID, url, events))
+	expect.NoError(t, err)
+	expect.Equal(t, "requests", len(sim.Requests())-before, requests)
+	expect.Equal(t, "webhooks", len(sim.Webhooks()), 1)
+	expect.Equal(t, "webhook", fmt.Sprintln(sim.Webhooks()[0].ID, sim.Webhooks()[0].URL, sim.Webhooks()[0].Events), fmt.Sprintln(hook.ID, url, events))
 	return hook
 }
 
 var singleAttempts = sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})
 
 func TestEnsureKeepsOneWebhook(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		sim.Script(anyRequest, sursatest.CutBody())
-		equal(t, "secret", wantEnsured(t, sim, restart(), 2, "https://a", "x").Secret, sim.Webhooks()[0].Secret)
-		equal(t, "key", sim.Requests()[0].IdempotencyKey, "sursa-go:webhook:orders:0") // a stored format
+		expect.Equal(t, "secret", wantEnsured(t, sim, restart(), 2, "https://a", "x").Secret, sim.Webhooks()[0].Secret)
+		expect.Equal(t, "key", sim.Requests()[0].IdempotencyKey, "sursa-go:webhook:orders:0") // a stored format
 		time.Sleep(year)
-		equal(t, "recalled", wantEnsured(t, sim, restart(), 0, "https://a", "x").Response.Recalled, true)
+		expect.Equal(t, "recalled", wantEnsured(t, sim, restart(), 0, "https://a", "x").Response.Recalled, true)
 		_, err := ensure(t, restart(rotated), "https://a", "x")
-		matches(t, err, sursa.ErrCredentialChanged)
-		noError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
+		expect.Matches(t, err, sursa.ErrCredentialChanged)
+		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		wantEnsured(t, sim, restart(rotated), 1, "https://b", "x")
 		wantEnsured(t, sim, restart(), 1, "https://a", "x")
 		wantEnsured(t, sim, restart(), 1, "https://a")
@@ -44,27 +46,27 @@ func TestEnsureKeepsOneWebhook(t *testing.T) {
 
 		sim.Script(anyRequest, sursatest.Status(404))
 		_, err = ensure(t, restart(), "https://c")
-		equal(t, "a gateway's 404", result(err), notDone)
-		noError(t, restart().Webhooks.Delete(t.Context(), "hook_1"))
-		equal(t, "made again", wantEnsured(t, sim, restart(), 2, "https://c").ID, "hook_2")
+		expect.Equal(t, "a gateway's 404", result(err), notDone)
+		expect.NoError(t, restart().Webhooks.Delete(t.Context(), "hook_1"))
+		expect.Equal(t, "made again", wantEnsured(t, sim, restart(), 2, "https://c").ID, "hook_2")
 		wantEnsured(t, sim, restart(), 0, "https://c")
 	})
 }
 
 func TestEnsureAfterADeployThatFailed(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, l *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		_, err := ensure(t, restart(), "not a URL")
-		equal(t, "rejected", result(err), notDone)
-		l.fails = func(key string, writing sursa.LedgerState) bool {
+		expect.Equal(t, "rejected", result(err), notDone)
+		l.Fails = func(key string, writing sursa.LedgerState) bool {
 			return key == " sursa-go:webhook:orders" && writing != ""
 		}
 		wantEnsured(t, sim, restart(), 1, "https://a") // as if it died before noting the id
-		l.fails = nil
+		l.Fails = nil
 		wantEnsured(t, sim, restart(), 1, "https://b")
 
 		sim.Script(anyRequest, sursatest.CutBody())
 		_, err = ensure(t, restart(singleAttempts), "https://c")
-		equal(t, "lost", result(err), unknown)
+		expect.Equal(t, "lost", result(err), unknown)
 		wantEnsured(t, sim, restart(), 1, "https://c")
 		wantEnsured(t, sim, restart(), 0, "https://c")
 
@@ -79,19 +81,19 @@ func TestEnsureAfterADeployThatFailed(t *testing.T) {
 }
 
 func TestEnsureNeedsALedgerAndAName(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		_, err := ensure(t, sim.Client(t), "https://a")
-		mentions(t, err, "WithLedger")
+		expect.Mentions(t, err, "WithLedger")
 		_, err = restart().Webhooks.Ensure(t.Context(), "", hookParams)
-		matches(t, err, sursa.ErrInvalidKey)
-		_, err = sursa.NewClient(rotated, sursa.WithLedger((*mapLedger)(nil)))
-		mentions(t, err, "nil")
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Matches(t, err, sursa.ErrInvalidKey)
+		_, err = sursa.NewClient(rotated, sursa.WithLedger((*memledger.Ledger)(nil)))
+		expect.Mentions(t, err, "nil")
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
 
 func TestASlowReplicaCannotLeaveOldParamsForGood(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		wantEnsured(t, sim, restart(), 1, "https://first")
 		sim.Script(anyRequest, sursatest.Status(429).WithRetryAfter("30"))
 		go func() { _, _ = ensure(t, restart(), "https://a", "x") }()

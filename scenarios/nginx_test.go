@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -36,15 +37,15 @@ func startNginx(t *testing.T, upstream string) (url, folder string, process *os.
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("nginx is not installed")
 	}
-	noError(t, err)
+	expect.NoError(t, err)
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	noError(t, err)
-	noError(t, free.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, free.Close())
 	folder = t.TempDir()
-	noError(t, os.WriteFile(filepath.Join(folder, "nginx.conf"), fmt.Appendf(nil, nginxConfig, upstream, free.Addr()), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(folder, "nginx.conf"), fmt.Appendf(nil, nginxConfig, upstream, free.Addr()), 0o600))
 	nginx := exec.CommandContext(t.Context(), program, "-p", folder, "-c", "nginx.conf", "-e", "error.log")
 	nginx.Cancel = func() error { return nginx.Process.Signal(syscall.SIGTERM) } // which ends its workers too
-	noError(t, nginx.Start())
+	expect.NoError(t, nginx.Start())
 	t.Cleanup(func() { _ = nginx.Wait() })
 	return "http://" + free.Addr().String(), folder, nginx.Process
 }
@@ -62,15 +63,15 @@ func TestAJobThroughNginx(t *testing.T) {
 	client := newClient(t, url, noProbes) // which would answer before nginx times out
 	_, summary, err := runBatch(t.Context(), t, records, strconv.Itoa, func(ctx context.Context, i int) (*sursa.Card, error) {
 		if i == records/2 {
-			equal(t, "reloading", nginx.Signal(syscall.SIGHUP), nil)
+			expect.Equal(t, "reloading", nginx.Signal(syscall.SIGHUP), nil)
 		}
 		return creating(client)(ctx, i)
 	})
-	noError(t, err)
-	equal(t, "done", summary.Done, records)
-	equal(t, "cards", len(sim.Cards()), records)
+	expect.NoError(t, err)
+	expect.Equal(t, "done", summary.Done, records)
+	expect.Equal(t, "cards", len(sim.Cards()), records)
 	log, err := os.ReadFile(filepath.Join(folder, "access.log"))
-	noError(t, err)
+	expect.NoError(t, err)
 	if !strings.Contains(string(log), `" 504 `) || !strings.Contains(string(log), `" 502 `) {
 		t.Error("nginx never answered 504, or never 502")
 	}

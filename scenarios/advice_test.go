@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/memledger"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -21,7 +23,7 @@ func create(t *testing.T, client *sursa.Client, title string, opts ...sursa.Call
 func mustCreate(t *testing.T, client *sursa.Client, title string, opts ...sursa.CallOption) *sursa.Card {
 	t.Helper()
 	card, err := create(t, client, title, opts...)
-	noError(t, err)
+	expect.NoError(t, err)
 	return card
 }
 
@@ -37,9 +39,9 @@ func TestAdviceAfterAMismatch(t *testing.T) {
 		client := sim.Client(t)
 		mustCreate(t, client, "old", derived)
 		_, err := create(t, client, "new", derived)
-		mentions(t, err, "send that request again within 24 hours of its first send to get the id, and then call Update")
-		noError(t, updating(mustCreate(t, client, "old", derived).ID, "new")(t.Context(), client))
-		equal(t, "cards", titles(sim), "new")
+		expect.Mentions(t, err, "send that request again within 24 hours of its first send to get the id, and then call Update")
+		expect.NoError(t, updating(mustCreate(t, client, "old", derived).ID, "new")(t.Context(), client))
+		expect.Equal(t, "cards", titles(sim), "new")
 	})
 }
 
@@ -47,18 +49,18 @@ func TestAdviceAfterARejection(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		_, err := create(t, client, "", derived)
-		mentions(t, err, "correct the request and give it a new key")
+		expect.Mentions(t, err, "correct the request and give it a new key")
 		mustCreate(t, client, "corrected", sursa.WithDerivedKey("article", "7", "second try"))
-		equal(t, "cards", titles(sim), "corrected")
+		expect.Equal(t, "cards", titles(sim), "corrected")
 	})
 }
 
 func TestAdviceAfterARefusalAtTheDoor(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		_, err := create(t, sim.Client(t, sursa.WithAPIKey("mistyped")), "a")
-		mentions(t, err, "was not applied; fix the cause and repeat the call")
+		expect.Mentions(t, err, "was not applied; fix the cause and repeat the call")
 		mustCreate(t, sim.Client(t), "a")
-		equal(t, "cards", titles(sim), "a")
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }
 
@@ -75,10 +77,10 @@ func TestAdviceAfterA429ThatHidesAProxysResend(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		_, err := client.Cards.CreateText(ctx, sursa.TextCardParams{Title: "a"})
-		mentions(t, err, "repeat the call with this error's Ticket or the same key")
+		expect.Mentions(t, err, "repeat the call with this error's Ticket or the same key")
 		mustCreate(t, client, "a", ticketOf(t, err))
 		mustCreate(t, client, "a", sursa.WithIdempotencyKey(asError(t, err).IdempotencyKey))
-		equal(t, "cards", titles(sim), "a")
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }
 
@@ -91,9 +93,9 @@ func TestAdviceAfterAnUnknownOutcome(t *testing.T) {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			sim.Script(anyRequest, script...)
 			_, err := create(t, sim.Client(t), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 2}))
-			mentions(t, err, advice)
+			expect.Mentions(t, err, advice)
 			mustCreate(t, sim.Client(t), "a", ticketOf(t, err))
-			equal(t, "cards", titles(sim), "a")
+			expect.Equal(t, "cards", titles(sim), "a")
 		})
 	}
 }
@@ -102,15 +104,15 @@ func TestAdviceWhenThereWasNoAttemptLeftToAskOnceMore(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		_, err := create(t, client, "", oneAttempt, sursa.WithTicket(client.NewTicket("k")))
-		mentions(t, err, "an earlier call or run may have; repeat the call with this error's Ticket")
-		equal(t, "retryable", sursa.Retryable(err), true)
+		expect.Mentions(t, err, "an earlier call or run may have; repeat the call with this error's Ticket")
+		expect.Equal(t, "retryable", sursa.Retryable(err), true)
 		_, err = create(t, client, "", oneAttempt, ticketOf(t, err))
-		equal(t, "result", result(err), notDone)
-		equal(t, "cards", titles(sim), "")
+		expect.Equal(t, "result", result(err), notDone)
+		expect.Equal(t, "cards", titles(sim), "")
 
 		sim.Script(anyRequest, sursatest.Status(413))
 		_, err = create(t, client, "a", oneAttempt, sursa.WithTicket(client.NewTicket("large")))
-		equal(t, "a gateway's is retryable", sursa.Retryable(err), false)
+		expect.Equal(t, "a gateway's is retryable", sursa.Retryable(err), false)
 	})
 }
 
@@ -122,7 +124,7 @@ func TestAdviceForAKeyOfUnknownAge(t *testing.T) {
 			time.Sleep(20 * time.Hour)
 			sim.Script(anyRequest, sursatest.Status(503))
 			_, err := create(t, client, "a", key, oneAttempt)
-			mentions(t, err, "run it again with the same key and API key within 24 hours of the key's first send")
+			expect.Mentions(t, err, "run it again with the same key and API key within 24 hours of the key's first send")
 			ticket := ticketOf(t, err)
 
 			time.Sleep(10*time.Minute - time.Second)
@@ -131,10 +133,10 @@ func TestAdviceForAKeyOfUnknownAge(t *testing.T) {
 			for _, later := range []time.Duration{time.Second, 10 * time.Hour} {
 				time.Sleep(later)
 				_, err = create(t, client, "a", ticket)
-				matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
-				mentions(t, err, "could make a duplicate, so look in Sursa")
+				expect.Matches(t, err, sursa.ErrKeyExpired, sursa.ErrOutcomeUnknown)
+				expect.Mentions(t, err, "could make a duplicate, so look in Sursa")
 			}
-			equal(t, "cards", titles(sim), "a")
+			expect.Equal(t, "cards", titles(sim), "a")
 		})
 	}
 }
@@ -144,10 +146,10 @@ func TestAdviceAfterAnUnknownUpsert(t *testing.T) {
 		client := sim.Client(t)
 		sim.Script(anyRequest, sursatest.DropAfterCommit())
 		err := upserting("a", "1")(t.Context(), client, oneAttempt)
-		mentions(t, err, "it is safe to repeat with this error's Ticket")
+		expect.Mentions(t, err, "it is safe to repeat with this error's Ticket")
 		time.Sleep(48 * time.Hour)
-		noError(t, upserting("a", "1")(t.Context(), client, ticketOf(t, err)))
-		equal(t, "cards", titles(sim), "1")
+		expect.NoError(t, upserting("a", "1")(t.Context(), client, ticketOf(t, err)))
+		expect.Equal(t, "cards", titles(sim), "1")
 	})
 }
 
@@ -157,7 +159,7 @@ func TestAdviceToLookInSursa(t *testing.T) {
 		client := sim.Client(t)
 		var out struct{ ID int }
 		_, undecodable := client.Do(t.Context(), "POST", "/v1/cards/text", sursa.TextCardParams{Title: "a"}, &out)
-		equal(t, "the Body", string(asError(t, undecodable).Body[:14]), `{"id":"card_1"`)
+		expect.Equal(t, "the Body", string(asError(t, undecodable).Body[:14]), `{"id":"card_1"`)
 
 		sim.HandleReadOnly("POST /stores-nothing", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"code":"a.b"}`, http.StatusBadRequest)
@@ -167,11 +169,11 @@ func TestAdviceToLookInSursa(t *testing.T) {
 		_, _, keyless := post(t, &sursa.Transport{Base: sim.Transport()}, sim.URL, "", nil)
 
 		for _, err := range []error{undecodable, unreplayed, keyless} {
-			mentions(t, err, "look in Sursa")
-			matches(t, err, sursa.ErrOutcomeUnknown)
+			expect.Mentions(t, err, "look in Sursa")
+			expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 		}
-		equal(t, "retryable", sursa.Retryable(undecodable) || sursa.Retryable(unreplayed), false)
-		equal(t, "cards", titles(sim), "a")
+		expect.Equal(t, "retryable", sursa.Retryable(undecodable) || sursa.Retryable(unreplayed), false)
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }
 
@@ -179,15 +181,15 @@ func TestATicketFromTheFutureIsRefused(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		for ahead, refused := range map[time.Duration]bool{5 * time.Minute: false, 5*time.Minute + 1: true} {
 			_, err := create(t, sim.Client(t), "a", sursa.WithTicket(sursa.Ticket{Key: fmt.Sprint(ahead), FirstAttemptAt: time.Now().Add(ahead)}))
-			equal(t, "refused", errors.Is(err, sursa.ErrKeyExpired) && errors.Is(err, sursa.ErrOutcomeUnknown), refused)
+			expect.Equal(t, "refused", errors.Is(err, sursa.ErrKeyExpired) && errors.Is(err, sursa.ErrOutcomeUnknown), refused)
 		}
-		equal(t, "cards", titles(sim), "a")
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }
 
 func TestAdviceForAnEndpointThatMayStoreNothing(t *testing.T) {
 	_, err := stubClient(t, answering(503, "")).Do(t.Context(), "POST", "/x", nil, nil, oneAttempt)
-	mentions(t, err, "look in Sursa to see whether it did; only if this endpoint stores its answers, repeat")
+	expect.Mentions(t, err, "look in Sursa to see whether it did; only if this endpoint stores its answers, repeat")
 }
 
 func TestAdviceAfterAMismatchWithARejectedRequest(t *testing.T) {
@@ -195,33 +197,33 @@ func TestAdviceAfterAMismatchWithARejectedRequest(t *testing.T) {
 		client := sim.Client(t)
 		_, _ = create(t, client, "", derived)
 		_, err := create(t, client, "corrected", derived)
-		mentions(t, err, "unless that request turns out to have been rejected")
+		expect.Mentions(t, err, "unless that request turns out to have been rejected")
 		_, err = create(t, client, "", derived)
-		equal(t, "the earlier request", result(err), notDone)
+		expect.Equal(t, "the earlier request", result(err), notDone)
 		mustCreate(t, client, "corrected", sursa.WithDerivedKey("article", "7", "2"))
-		equal(t, "cards", titles(sim), "corrected")
+		expect.Equal(t, "cards", titles(sim), "corrected")
 	})
 }
 
 func TestAdviceAfterAnUpdateUnderAUsedKey(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		id := mustCreate(t, restart(), "old", derived).ID
 		for _, client := range []*sursa.Client{restart(), sim.Client(t)} {
-			mentions(t, updating(id, "new")(t.Context(), client, derived), "give each update a key of its own, or none")
+			expect.Mentions(t, updating(id, "new")(t.Context(), client, derived), "give each update a key of its own, or none")
 		}
-		noError(t, updating(id, "new")(t.Context(), restart()))
-		equal(t, "cards", titles(sim), "new")
+		expect.NoError(t, updating(id, "new")(t.Context(), restart()))
+		expect.Equal(t, "cards", titles(sim), "new")
 	})
 }
 
 // The page on the ledger says how to give one to an import that has run without.
 func TestAdviceOnFillingANewLedger(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *mapLedger, restart restarter) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
 		mustCreate(t, sim.Client(t), "a", derived)
 		for _, later := range []time.Duration{23 * time.Hour, year} {
 			time.Sleep(later)
 			mustCreate(t, restart(), "a", derived)
 		}
-		equal(t, "cards", titles(sim), "a")
+		expect.Equal(t, "cards", titles(sim), "a")
 	})
 }

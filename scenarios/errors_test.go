@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -23,9 +24,9 @@ func TestTheErrorKeepsTheLastAnswer(t *testing.T) {
 		client := sim.Client(t)
 		_, err := client.Cards.CreateText(t.Context(), refunds, sursa.WithTicket(client.NewTicket("my-key")))
 		e := asError(t, err)
-		equal(t, "fields", fmt.Sprintln(e.StatusCode, e.Code, e.RequestID, e.IdempotencyKey, e.Attempts), "503 sursatest.fault req_12 my-key 12\n")
-		equal(t, "body", bytes.Contains(e.Body, []byte(e.Message)), true)
-		equal(t, "text", err.Error(), "sursa: cards.create_text: 503 Service Unavailable: sursatest.fault: a simulated Service Unavailable; "+
+		expect.Equal(t, "fields", fmt.Sprintln(e.StatusCode, e.Code, e.RequestID, e.IdempotencyKey, e.Attempts), "503 sursatest.fault req_12 my-key 12\n")
+		expect.Equal(t, "body", bytes.Contains(e.Body, []byte(e.Message)), true)
+		expect.Equal(t, "text", err.Error(), "sursa: cards.create_text: 503 Service Unavailable: sursatest.fault: a simulated Service Unavailable; "+
 			"outcome unknown: the write may have taken effect; repeat the call with this error's Ticket "+
 			"(attempts: 12, key: my-key, request id: req_12)")
 	})
@@ -45,8 +46,8 @@ func TestErrorBodies(t *testing.T) {
 	} {
 		_, err := stubClient(t, answering(400, body)).Cards.CreateText(t.Context(), refunds)
 		e := asError(t, err)
-		equal(t, body, [2]string{e.Code, e.Message}, want)
-		equal(t, "status and body", fmt.Sprint(e.StatusCode, string(e.Body)), "400"+body)
+		expect.Equal(t, body, [2]string{e.Code, e.Message}, want)
+		expect.Equal(t, "status and body", fmt.Sprint(e.StatusCode, string(e.Body)), "400"+body)
 	}
 }
 
@@ -64,21 +65,21 @@ func TestConflictsInOtherShapes(t *testing.T) {
 		{`{"code":"card.locked"}`, "1", false, false},
 	} {
 		_, err := stubClient(t, answering(409, c.body, "Retry-After", c.retryAfter)).Cards.CreateText(t.Context(), refunds, oneAttempt)
-		equal(t, c.body+" in progress", errors.Is(err, sursa.ErrIdempotencyInProgress), c.inProgress)
-		equal(t, c.body+" unknown", errors.Is(err, sursa.ErrOutcomeUnknown), c.inProgress)
-		equal(t, c.body+" mismatch", errors.Is(err, sursa.ErrIdempotencyMismatch), c.mismatch)
+		expect.Equal(t, c.body+" in progress", errors.Is(err, sursa.ErrIdempotencyInProgress), c.inProgress)
+		expect.Equal(t, c.body+" unknown", errors.Is(err, sursa.ErrOutcomeUnknown), c.inProgress)
+		expect.Equal(t, c.body+" mismatch", errors.Is(err, sursa.ErrIdempotencyMismatch), c.mismatch)
 	}
 }
 
 func TestAnotherCallsErrorAsTheCauseLendsNoSentinel(t *testing.T) {
 	client := stubClient(t, answering(404, `{"code":"card.archived"}`))
 	_, sibling := client.Do(t.Context(), "GET", "/v1/cards?status=archived", nil, nil)
-	equal(t, "code", asError(t, sibling).Code, "card.archived")
+	expect.Equal(t, "code", asError(t, sibling).Code, "card.archived")
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cancel(sibling)
 	err := client.Cards.Delete(ctx, "a")
-	matches(t, err, context.Canceled)
-	equal(t, "not found", errors.Is(err, sursa.ErrNotFound), false)
+	expect.Matches(t, err, context.Canceled)
+	expect.Equal(t, "not found", errors.Is(err, sursa.ErrNotFound), false)
 }
 
 func FuzzErrorBody(f *testing.F) {
@@ -89,8 +90,8 @@ func FuzzErrorBody(f *testing.F) {
 		status := 400 + int(offset)%200
 		_, err := stubClient(t, answering(status, body)).Cards.CreateText(t.Context(), refunds, oneAttempt)
 		e := asError(t, err)
-		equal(t, "status", e.StatusCode, status)
-		equal(t, "body", string(e.Body), body)
+		expect.Equal(t, "status", e.StatusCode, status)
+		expect.Equal(t, "body", string(e.Body), body)
 		if text := err.Error(); len(text) > 4000 || strings.ContainsFunc(text, unicode.IsControl) {
 			t.Errorf("unfit for a terminal: %q", text)
 		}
@@ -144,12 +145,12 @@ func TestNoSecretShowsInPrintedValues(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		hook, err := client.Webhooks.Create(t.Context(), hookParams)
-		noError(t, err)
+		expect.NoError(t, err)
 		printed := printedEveryWay(client) + printedEveryWay(*client) + printedEveryWay(client.Cards) +
 			printedEveryWay(hook) + printedEveryWay(*hook) + printedEveryWay(client.NewTicket("k"))
 		wantHidden(t, printed, sursatest.APIKey, hook.Secret)
 		stored, err := json.Marshal(hook.Response)
-		noError(t, err)
+		expect.NoError(t, err)
 		wantHidden(t, string(stored), "Body", "Header")
 	})
 }
@@ -168,9 +169,9 @@ func TestObserverAndLog(t *testing.T) {
 		}))
 		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(429).WithRetryAfter("2"))
 		_, err := client.Cards.CreateText(t.Context(), refunds)
-		noError(t, err)
-		matches(t, client.Cards.Delete(t.Context(), "missing"), sursa.ErrNotFound)
-		equal(t, "heard", strings.Join(heard, "\n"), strings.Join([]string{
+		expect.NoError(t, err)
+		expect.Matches(t, client.Cards.Delete(t.Context(), "missing"), sursa.ErrNotFound)
+		expect.Equal(t, "heard", strings.Join(heard, "\n"), strings.Join([]string{
 			"cards.create_text 1 0 connection_lost true 0",
 			"cards.create_text 2 429 rate_limited true 2",
 			"cards.create_text 3 200 ok false 0",
@@ -179,7 +180,7 @@ func TestObserverAndLog(t *testing.T) {
 			"cards.delete not_done 1 false",
 		}, "\n"))
 		for level, lines := range map[string]int{"DEBUG": 3, "INFO": 2, "WARN": 1} {
-			equal(t, level, strings.Count(log.String(), `"level":"`+level), lines)
+			expect.Equal(t, level, strings.Count(log.String(), `"level":"`+level), lines)
 		}
 	})
 }
@@ -189,6 +190,6 @@ func TestNothingIsLoggedWithoutALogger(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	_, err := stubClient(t, answering(500, ""), sursa.WithLogger(nil)).Cards.CreateText(t.Context(), refunds, oneAttempt)
-	equal(t, "result", result(err), unknown)
-	equal(t, "log", log.String(), "")
+	expect.Equal(t, "result", result(err), unknown)
+	expect.Equal(t, "log", log.String(), "")
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -32,7 +33,7 @@ func (r *readOnce) Close() error {
 func post(t *testing.T, transport *sursa.Transport, url, key string, body io.Reader) (status int, answer string, err error) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/cards/text", body)
-	noError(t, err)
+	expect.NoError(t, err)
 	req.Header.Set("Authorization", "Bearer "+sursatest.APIKey)
 	if key != "" {
 		req.Header.Set("Idempotency-Key", key)
@@ -52,11 +53,11 @@ func TestTheZeroTransportWorks(t *testing.T) {
 	transport := &sursa.Transport{}
 	defer transport.CloseIdleConnections()
 	status, answer, err := post(t, transport, sim.URL, "k", strings.NewReader(refundsJSON))
-	noError(t, err)
-	equal(t, "status", status, 200)
-	equal(t, "the answer is whole", strings.HasSuffix(answer, "}"), true)
+	expect.NoError(t, err)
+	expect.Equal(t, "status", status, 200)
+	expect.Equal(t, "the answer is whole", strings.HasSuffix(answer, "}"), true)
 	wantOneRequestRepeated(t, sim.Requests(), 2)
-	equal(t, "cards", len(sim.Cards()), 1)
+	expect.Equal(t, "cards", len(sim.Cards()), 1)
 }
 
 func TestTransportResendsABodyThatCanBeReadOnce(t *testing.T) {
@@ -64,10 +65,10 @@ func TestTransportResendsABodyThatCanBeReadOnce(t *testing.T) {
 		sim.Script(anyRequest, sursatest.Status(503))
 		body := &readOnce{Reader: strings.NewReader(refundsJSON)}
 		_, _, err := post(t, &sursa.Transport{Base: sim.Transport()}, sim.URL, "k", body)
-		noError(t, err)
+		expect.NoError(t, err)
 		wantOneRequestRepeated(t, sim.Requests(), 2)
-		equal(t, "body", string(sim.Requests()[1].Body), refundsJSON)
-		equal(t, "closed", body.closed, true)
+		expect.Equal(t, "body", string(sim.Requests()[1].Body), refundsJSON)
+		expect.Equal(t, "closed", body.closed, true)
 	})
 }
 
@@ -99,12 +100,12 @@ func TestTransportEndings(t *testing.T) {
 				sim.Script(anyRequest, c.faults...)
 				transport := &sursa.Transport{Base: sim.Transport(), Policy: sursa.RetryPolicy{MaxAttempts: 2}}
 				status, _, err := post(t, transport, sim.URL, c.key, strings.NewReader(refundsJSON))
-				equal(t, "status", status, c.status)
+				expect.Equal(t, "status", status, c.status)
 				if c.status == 0 {
-					matches(t, err, sursa.ErrOutcomeUnknown)
+					expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 				}
 				wantOneRequestRepeated(t, sim.Requests(), c.requests)
-				equal(t, "key", sim.Requests()[0].IdempotencyKey, c.key)
+				expect.Equal(t, "key", sim.Requests()[0].IdempotencyKey, c.key)
 			})
 		})
 	}
@@ -114,11 +115,11 @@ func TestARedirectDoesNotHideNetHTTPsOwnResend(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		transport := &sursa.Transport{Base: sim.Transport()}
 		_, _, err := post(t, transport, sim.URL, "warm", strings.NewReader(refundsJSON)) // leaves a connection to reuse
-		noError(t, err)
+		expect.NoError(t, err)
 		sim.Script(anyRequest, sursatest.DropAfterCommit(), sursatest.Status(307))
 		_, _, err = post(t, transport, sim.URL, "k", strings.NewReader(refundsJSON))
-		equal(t, "executions", sim.Executions("k"), 1)
-		matches(t, err, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "executions", sim.Executions("k"), 1)
+		expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 	})
 }
 
@@ -127,8 +128,8 @@ func TestTransportRepeatsAKeylessPostThatNeverConnected(t *testing.T) {
 		down := sim.Transport()
 		down.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, errBrokenUp }
 		_, _, err := post(t, &sursa.Transport{Base: inTurn(down.RoundTrip, sim.Transport().RoundTrip)}, sim.URL, "", strings.NewReader(refundsJSON))
-		noError(t, err)
-		equal(t, "body", string(sim.Requests()[0].Body), refundsJSON)
+		expect.NoError(t, err)
+		expect.Equal(t, "body", string(sim.Requests()[0].Body), refundsJSON)
 	})
 }
 
@@ -146,10 +147,10 @@ func TestTransportRefusesBadInputAndClosesTheBody(t *testing.T) {
 		} {
 			body := &readOnce{Reader: c.body}
 			_, _, err := post(t, &sursa.Transport{Base: sim.Transport(), Policy: c.policy}, sim.URL, c.key, body)
-			mentions(t, err, c.cause)
-			equal(t, "closed", body.closed, true)
+			expect.Mentions(t, err, c.cause)
+			expect.Equal(t, "closed", body.closed, true)
 		}
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
 
@@ -159,10 +160,10 @@ func TestTransportStopsBufferingWhenCanceled(t *testing.T) {
 		defer cancel()
 		stalled, _ := io.Pipe()
 		req, err := http.NewRequestWithContext(ctx, http.MethodPut, sim.URL, stalled)
-		noError(t, err)
+		expect.NoError(t, err)
 		_, err = (&sursa.Transport{Base: sim.Transport()}).RoundTrip(req) //nolint:bodyclose // there is none
-		matches(t, err, context.DeadlineExceeded)
-		equal(t, "requests", len(sim.Requests()), 0)
+		expect.Matches(t, err, context.DeadlineExceeded)
+		expect.Equal(t, "requests", len(sim.Requests()), 0)
 	})
 }
 
@@ -176,8 +177,8 @@ func TestTransportPassesEventStreamsThrough(t *testing.T) {
 			return nil
 		})
 		_, answer, err := post(t, &sursa.Transport{Base: base}, "http://127.0.0.1:0", "k", nil)
-		noError(t, err)
-		equal(t, "events", strings.Count(answer, "x"), 10)
+		expect.NoError(t, err)
+		expect.Equal(t, "events", strings.Count(answer, "x"), 10)
 	})
 }
 
@@ -185,27 +186,27 @@ func TestAnHTTPClientsTimeoutLeavesTheOutcomeUnknown(t *testing.T) {
 	onBothProtocols(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Always(anyRequest, sursatest.NeverAnswer())
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, sim.URL+"/v1/cards/text", strings.NewReader(refundsJSON))
-		noError(t, err)
+		expect.NoError(t, err)
 		req.Header = http.Header{"Authorization": {"Bearer " + sursatest.APIKey}, "Idempotency-Key": {"k"}}
 		_, err = (&http.Client{Transport: &sursa.Transport{Base: sim.Transport()}, Timeout: 3 * time.Second}).Do(req) //nolint:bodyclose // there is none
-		matches(t, err, sursa.ErrOutcomeUnknown)
-		equal(t, "a timeout", os.IsTimeout(err), true)
-		equal(t, "cards", len(sim.Cards()), 1)
+		expect.Matches(t, err, sursa.ErrOutcomeUnknown)
+		expect.Equal(t, "a timeout", os.IsTimeout(err), true)
+		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }
 
 func TestTransportReturnsAnswersThatDoNotMislead(t *testing.T) {
 	for method, last := range map[string]roundTripFunc{"PUT": answering(422, ""), "POST": answering(409, "api.idempotency_in_progress", "Retry-After", "9999")} {
 		req, err := http.NewRequestWithContext(t.Context(), method, "http://127.0.0.1:0", nil)
-		noError(t, err)
+		expect.NoError(t, err)
 		req.Header.Set("Idempotency-Key", "k")
 		resp, err := (&sursa.Transport{Base: inTurn(answering(500, ""), last), Policy: sursa.RetryPolicy{InitialBackoff: 1}}).RoundTrip(req)
-		noError(t, err)
-		equal(t, "a 4xx", resp.StatusCode/100 == 4 && resp.Body.Close() == nil, true)
+		expect.NoError(t, err)
+		expect.Equal(t, "a 4xx", resp.StatusCode/100 == 4 && resp.Body.Close() == nil, true)
 	}
 }
 
 func TestTransportMakesNoKey(t *testing.T) {
 	_, _, err := post(t, &sursa.Transport{Base: answering(302, "")}, "http://127.0.0.1:0", "", nil)
-	equal(t, "key", asError(t, err).IdempotencyKey, "")
+	expect.Equal(t, "key", asError(t, err).IdempotencyKey, "")
 }
