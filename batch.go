@@ -35,9 +35,9 @@ func (s BatchSummary) String() string {
 }
 
 // Batch makes a call for each record, several at a time, and returns an error
-// unless every record was done. The error matches [ErrOutcomeUnknown] if any
-// record's did, and is [Retryable] if running the job again can finish it. Batch
-// holds a few records for each worker, and the ids of unknown writes.
+// unless every record was done. The error names and wraps the first failure. It
+// matches [ErrOutcomeUnknown] if any record's did, and is [Retryable] if running the
+// job again can finish it. Batch holds a few records for each worker, and the ids of unknown writes.
 //
 // Each record taken goes to report exactly once, with the call's result and
 // error or with [ErrNotSent]. Calls to report never overlap; it may be nil.
@@ -76,15 +76,19 @@ func Batch[Record, Result any](
 type batchError struct{ ending batch.Ending }
 
 func (e *batchError) Error() string {
-	summary := BatchSummary(e.ending.Summary)
-	if e.ending.Stopped == nil {
-		return fmt.Sprintf("sursa: batch ended with %v", summary)
+	text := fmt.Sprintf("sursa: batch ended with %v", BatchSummary(e.ending.Summary))
+	if e.ending.Stopped != nil {
+		text = fmt.Sprintf("sursa: batch stopped with %v: %v", BatchSummary(e.ending.Summary), e.ending.Stopped)
 	}
-	return fmt.Sprintf("sursa: batch stopped with %v: %v", summary, e.ending.Stopped)
+	if e.ending.FirstFailure != nil {
+		text += "; " + e.ending.FirstFailure.Error()
+	}
+	return text
 }
 
-func (e *batchError) Unwrap() error   { return e.ending.Stopped }
-func (e *batchError) Retryable() bool { return e.ending.Retryable }
+func (e *batchError) Unwrap() error             { return errors.Join(e.ending.Stopped, e.ending.FirstFailure) }
+func (e *batchError) RetryAfter() time.Duration { return e.ending.RetryAfter }
+func (e *batchError) Retryable() bool           { return e.ending.Retryable }
 func (e *batchError) Is(target error) bool {
 	return target == ErrOutcomeUnknown && e.ending.Unknown > 0
 }

@@ -56,9 +56,9 @@ type Response struct {
 	// Recalled is set if the ledger answered and nothing was sent. There is then
 	// no status, header or body.
 	Recalled bool `json:",omitzero"`
-	// LateUntil is set if Sursa never answered one of the attempts at this PUT or
-	// DELETE, or the outcome of this PATCH is unknown. That attempt may arrive
-	// until then. This client makes other writes to the card or webhook wait
+	// LateUntil is set if Sursa never answered one of the attempts at this PUT,
+	// DELETE or document, or the outcome of this PATCH is unknown. That attempt may
+	// arrive until then. This client makes other writes to the same thing wait
 	// meanwhile, but another process would not know to.
 	LateUntil time.Time `json:",omitzero"`
 	// Header and Body never marshal, since they can hold secrets.
@@ -75,10 +75,11 @@ func NewClient(opts ...Option) (*Client, error) {
 	}
 
 	// The way of every call. Each step takes the next one.
-	attempts := &send.Loop{Base: c.base, OnAttempt: c.observers.attempted}
+	attempts := &send.Loop{Base: c.base, OnAttempt: c.observers.attempted, Crowd: new(send.Crowd)}
+	inOrder := &order.Keeper{GetCard: getCard, BaseURL: c.baseURL, OnWait: c.observers.waiting}
 	c.send = once.UnderAPIKey(c.apiKeys, // read the API key, and again after a 401
 		once.InLedger(c.account, // skip what is done, and record what is sent
-			order.Keep(c.observers.waiting, // stay behind a write that may still arrive
+			inOrder.Keep( // stay behind a write that may still arrive
 				attempts.Run))) // send, wait and retry
 
 	c.door = inner.DoorTo(&inner.Parts{Ring: c.apiKeys, Host: wire.HostOf(c.baseURL), Policy: c.policy.Over(call.DefaultPolicy)})
@@ -106,7 +107,8 @@ func (c *Client) CloseIdleConnections() {
 //
 // A POST or PATCH gets a key and is retried under it. It is inferred that
 // every such endpoint stores its answer or is safe to repeat; for one that is
-// neither, set MaxAttempts to 1 with [WithCallPolicy]. See also [WithReadOnly].
+// neither, set MaxAttempts to 1 with [WithCallPolicy]. See also [WithReadOnly]
+// and [WithExternalID].
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) (*Response, error) {
 	method = strings.ToUpper(method)
 	e := call.Endpoint{Name: "do", Method: method, Safety: call.SafetyOf(method), Gives: call.CallersJSON, ViaDo: true}
@@ -164,6 +166,9 @@ func (c *Client) newRequest(e call.Endpoint, in input) (*call.Request, error) {
 		e.Naming, in.id = cardNamedBy(target)
 	}
 	e, optionsErr := s.describe(e)
+	if e.Naming == call.DocumentAtPath {
+		in.id = s.externalID
+	}
 	body, bodyErr := bodyEncoder.Encode(in.body, e.Gives == call.Resource || e.Gives == call.NewResource)
 	if err := cmp.Or(optionsErr, targetErr, bodyErr); err != nil {
 		return nil, err
@@ -183,12 +188,17 @@ func (s *callSettings) describe(e call.Endpoint) (call.Endpoint, error) {
 	if e.ViaDo && e.Method == http.MethodPost && s.readOnly {
 		e.Safety = call.OnlyReads
 	}
+	if e.ViaDo && e.Method == http.MethodPost && s.externalID != "" {
+		e.Safety, e.Naming = call.Replaces, call.DocumentAtPath
+	}
 	if e.ViaDo && e.Safety == call.StoresAnswer {
 		e.Probed = s.probes
 	}
 	switch {
 	case s.readOnly && e.Safety != call.OnlyReads:
 		return e, errors.New("WithReadOnly is for a POST through Do, and this call writes")
+	case s.externalID != "" && e.Naming != call.DocumentAtPath:
+		return e, errors.New("WithExternalID is for a POST through Do")
 	case s.probes && !e.Probed:
 		return e, errors.New("WithStallProbes is for a POST or PATCH through Do that stores its answer")
 	}

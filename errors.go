@@ -46,6 +46,9 @@ type Error struct {
 	Response
 	// Method is the request's, such as "PUT".
 	Method string
+	// Replaces is set for a PUT, a DELETE or a call with [WithExternalID]. Sursa
+	// keeps no record of those, so the error cannot speak for your earlier calls.
+	Replaces bool
 	// Code and Message are from the answer's body, whose shape is inferred.
 	Code, Message string
 	// RetryAfter is how long to wait before repeating the call, if that is known.
@@ -75,6 +78,7 @@ func newError(res *call.Result) *Error {
 	e := &Error{
 		Response:   responseOf(res),
 		Method:     r.Method,
+		Replaces:   r.Safety == call.Replaces,
 		RetryAfter: res.RetryAfter,
 		RecordedID: res.RecordedID,
 		Err:        res.Cause,
@@ -102,6 +106,16 @@ func newError(res *call.Result) *Error {
 // succeed or find out the result later. It says nothing of whether the write took
 // effect. Of a job's error, it reports whether running the job again can finish it.
 func Retryable(err error) bool { return call.Retryable(err) }
+
+// RetryAfter returns how long err asks you to wait before you try again, or zero.
+// Of a job's error, that is the longest wait that any of its records asked for.
+func RetryAfter(err error) time.Duration {
+	wait := call.RetryAfter(err)
+	if e, ok := errors.AsType[*Error](err); ok && wait == 0 {
+		return e.RetryAfter // of an Error that a mock has built
+	}
+	return wait
+}
 
 // Retryable is what the function [Retryable] reports.
 func (e *Error) Retryable() bool { return e.retryable }

@@ -194,7 +194,7 @@ func ExampleClient_Do_customSourceDocument() {
 
 	var out struct{ Status string }
 	_, err := client.Do(context.Background(), http.MethodPost, sursatest.StandInDocumentsPath,
-		map[string]any{"external_id": "handbook/7", "text": "…"}, &out)
+		map[string]any{"external_id": "handbook/7", "text": "…"}, &out, sursa.WithExternalID("handbook/7"))
 	check(err)
 	fmt.Println(out.Status, "documents:", len(sim.Documents()))
 	// Output: unchanged documents: 1

@@ -171,6 +171,7 @@ type callSettings struct {
 	key              call.GivenKey
 	policy           call.Policy
 	headers          http.Header
+	externalID       string
 	readOnly, probes bool
 }
 
@@ -210,6 +211,20 @@ var ownedHeaders = []string{
 func WithReadOnly() CallOption {
 	return func(s *callSettings) error {
 		s.readOnly = true
+		return nil
+	}
+}
+
+// WithExternalID tells [Client.Do] that a POST replaces whatever has this id at its
+// path, as with a custom source's documents. The call is then like a PUT: safe to
+// repeat on any day, outside the ledger, and kept behind an earlier version that may
+// still arrive. It does not put the id in the body, and the call needs no key of yours.
+func WithExternalID(id string) CallOption {
+	return func(s *callSettings) error {
+		if id == "" {
+			return errors.New("the external id is empty")
+		}
+		s.externalID = id
 		return nil
 	}
 }

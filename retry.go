@@ -63,7 +63,11 @@ type Transport struct {
 // for callers who want to wrap it, share it or change its TLS settings.
 func NewBaseTransport() *http.Transport { return send.NewPool() }
 
-var sharedBase = sync.OnceValue(NewBaseTransport)
+// What all Transports share, so that the zero value works.
+var (
+	sharedBase  = sync.OnceValue(NewBaseTransport)
+	sharedCrowd send.Crowd
+)
 
 func (t *Transport) base() http.RoundTripper {
 	if t.Base == nil {
@@ -89,7 +93,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, e.Refuse(err)
 	}
 	observers := observers{t.Observer}
-	attempts := &send.Loop{Base: t.base(), OnAttempt: observers.attempted}
+	attempts := &send.Loop{Base: t.base(), OnAttempt: observers.attempted, Crowd: &sharedCrowd}
 	res, err := observers.watch(ctx, r, attempts.Run)
 	if err != nil && (res.Cause != nil || res.Misleads()) {
 		return nil, err

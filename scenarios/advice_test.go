@@ -77,7 +77,7 @@ func TestAdviceAfterA429ThatHidesAProxysResend(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		_, err := client.Cards.CreateText(ctx, sursa.TextCardParams{Title: "a"})
-		expect.Mentions(t, err, "repeat the call with this error's Ticket or the same key")
+		expect.Mentions(t, err, "repeat the call with this error's Ticket")
 		mustCreate(t, client, "a", ticketOf(t, err))
 		mustCreate(t, client, "a", sursa.WithIdempotencyKey(asError(t, err).IdempotencyKey))
 		expect.Equal(t, "cards", titles(sim), "a")
@@ -86,9 +86,9 @@ func TestAdviceAfterA429ThatHidesAProxysResend(t *testing.T) {
 
 func TestAdviceAfterAnUnknownOutcome(t *testing.T) {
 	for advice, script := range map[string]faults{
-		"taken effect; repeat the call with this error's Ticket":                                                                                 {sursatest.CutBody(), sursatest.Status(503)},
-		"taken effect; fix the cause, then repeat the call with this error's Ticket; if this API key cannot be made to work, do not try another": {sursatest.CutBody(), sursatest.Status(403)},
-		"; fix the cause, then repeat the call":                                                                                                  {sursatest.CutBody(), sursatest.Status(404), sursatest.Status(404)},
+		"taken effect; repeat the call with this error's Ticket":                                                             {sursatest.CutBody(), sursatest.Status(503)},
+		"taken effect; fix the cause, then repeat the call with this error's Ticket; another API key could make a duplicate": {sursatest.CutBody(), sursatest.Status(403)},
+		"; fix the cause, then repeat the call":                                                                              {sursatest.CutBody(), sursatest.Status(404), sursatest.Status(404)},
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 			sim.Script(anyRequest, script...)
@@ -104,7 +104,7 @@ func TestAdviceWhenThereWasNoAttemptLeftToAskOnceMore(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		client := sim.Client(t)
 		_, err := create(t, client, "", oneAttempt, sursa.WithTicket(client.NewTicket("k")))
-		expect.Mentions(t, err, "an earlier call or run may have; repeat the call with this error's Ticket")
+		expect.Mentions(t, err, "an earlier call may have applied the write; repeat the call with this error's Ticket")
 		expect.Equal(t, "retryable", sursa.Retryable(err), true)
 		_, err = create(t, client, "", oneAttempt, ticketOf(t, err))
 		expect.Equal(t, "result", result(err), notDone)
@@ -225,5 +225,23 @@ func TestAdviceOnFillingANewLedger(t *testing.T) {
 			mustCreate(t, restart(), "a", derived)
 		}
 		expect.Equal(t, "cards", titles(sim), "a")
+	})
+}
+
+func TestAdviceAfterAMismatchFitsTheCall(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
+		sim.Handle("POST /things", noContent)
+		do := versionedCalls["Do"]
+		expect.NoError(t, do(t.Context(), restart(), "old"))
+		for _, client := range []*sursa.Client{restart(), sim.Client(t)} {
+			err := do(t.Context(), client, "new")
+			expect.Mentions(t, err, "send the change as a call of its own")
+			wantHidden(t, err.Error(), "Update", `""`)
+		}
+		_, err := collect(restart().Chat.Stream(t.Context(), question, derived))
+		expect.Mentions(t, err, "give each call a key of its own, or none")
+		_, err = collect(restart().Chat.Stream(t.Context(), question))
+		expect.NoError(t, err)
+		expect.Equal(t, "executions", sim.Executions("article:7"), 1)
 	})
 }

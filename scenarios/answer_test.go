@@ -69,13 +69,13 @@ func TestWhoIsSpeaking(t *testing.T) {
 		"JSON with no code":      {answering(404, `{"error":"Not Found","message":"no route"}`, id, "r"), false},
 		"a code that is no text": {answering(404, `{"code":404}`, id, "r"), false},
 	} {
-		want := map[bool]string{true: notDone, false: unknown}[c.sursa]
+		want := either(c.sursa, notDone, unknown)
 		_, err := stubClient(t, c.base).Cards.CreateText(t.Context(), refunds, sursa.WithDerivedKey("k"))
 		expect.Equal(t, name, fmt.Sprint(result(err), asError(t, err).Attempts), want+"1")
 		expect.Equal(t, name+": not found", errors.Is(err, sursa.ErrNotFound), c.sursa)
 
 		err = stubClient(t, inTurn(answering(500, "", "Retry-After", "0.001"), c.base), quickBackoff).Cards.Delete(t.Context(), "a")
-		expect.Equal(t, name+": a delete", result(err), map[bool]string{true: done, false: unknown}[c.sursa])
+		expect.Equal(t, name+": a delete", result(err), either(c.sursa, done, unknown))
 	}
 }
 

@@ -256,3 +256,29 @@ func TestGraceLetsCallsInFlightFinish(t *testing.T) {
 		})
 	}
 }
+
+func TestABatchsErrorNamesAndWrapsItsFirstFailure(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t)
+		old := client.NewTicket("k")
+		time.Sleep(year)
+		_, _, err := runBatch(t.Context(), t, 20, func(int) string { return "kb-1" }, func(context.Context, int) (*sursa.Card, error) {
+			return create(t, client, "a", sursa.WithTicket(old))
+		})
+		expect.Matches(t, err, sursa.ErrKeyExpired)
+		expect.Mentions(t, err, `the first record to fail was "kb-1"`)
+		expect.Equal(t, "retryable", sursa.Retryable(err), false)
+	})
+}
+
+func TestABatchAsksForItsLongestWait(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		for key, seconds := range map[string]string{"0": "600", "15": "900", "19": "700"} {
+			sim.Script(sursatest.Match{IdempotencyKey: key}, sursatest.Status(429).WithRetryAfter(seconds))
+		}
+		_, _, err := runBatch(t.Context(), t, 20, strconv.Itoa, creating(sim.Client(t)))
+		expect.Equal(t, "wait", sursa.RetryAfter(fmt.Errorf("importing: %w", err)), 900*time.Second)
+		expect.Equal(t, "of a mock", sursa.RetryAfter(&sursa.Error{RetryAfter: time.Second}), time.Second)
+		expect.Equal(t, "of other errors", sursa.RetryAfter(errBrokenUp)+sursa.RetryAfter(nil), 0)
+	})
+}

@@ -105,3 +105,14 @@ func TestASlowReplicaCannotLeaveOldParamsForGood(t *testing.T) {
 		wantEnsured(t, sim, restart(), 0, "https://b")
 	})
 }
+
+func TestEnsureMeetsAnOutageWhileItCreates(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
+		heal := sim.Always(anyRequest, sursatest.Status(503))
+		_, err := ensure(t, restart(), "https://a")
+		expect.Equal(t, "the first deploy", result(err), unknown)
+		heal()
+		expect.Equal(t, "the secret", wantEnsured(t, sim, restart(), 1, "https://b").Secret != "", true)
+		wantEnsured(t, sim, restart(), 0, "https://b")
+	})
+}

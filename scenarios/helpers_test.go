@@ -20,6 +20,7 @@ var (
 	anyRequest  = sursatest.Match{}
 	oneAttempt  = sursa.WithCallPolicy(sursa.RetryPolicy{MaxAttempts: 1})
 	noProbes    = sursa.WithRetryPolicy(sursa.RetryPolicy{DisableProbes: true})
+	noContent   = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	errBrokenUp = errors.New("the connection broke")
 )
 
@@ -107,4 +108,11 @@ func wantOneRequestRepeated(t *testing.T, requests []sursatest.Request, times in
 		expect.Equal(t, "key", r.IdempotencyKey, requests[0].IdempotencyKey)
 		expect.Equal(t, "body", string(r.Body), string(requests[0].Body))
 	}
+}
+
+func either[T any](condition bool, then, otherwise T) T {
+	if condition {
+		return then
+	}
+	return otherwise
 }

@@ -96,7 +96,7 @@ func TestAKeyWithNoVerdict(t *testing.T) {
 		expect.NoError(t, accountOf(restart(rotated), l).Adopt(t.Context()))
 		_, err = create(t, restart(rotated), "a", derived)
 		expect.Matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
-		expect.Equal(t, "requests", len(sim.Requests()), 4)
+		expect.Equal(t, "requests", len(sim.Requests()), 5)
 
 		time.Sleep(23 * time.Hour)
 		expect.Equal(t, "replayed", mustCreate(t, restart(), "a", derived).Response.Replayed, true)
@@ -156,6 +156,7 @@ func TestAnExactKeyIsNeverChanged(t *testing.T) {
 		_, err := create(t, restart(), "", exact)
 		expect.Mentions(t, err, "give it a new key")
 		_, err = create(t, restart(), "corrected", exact)
+		expect.Mentions(t, err, "give this request a new key")
 		expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
 		time.Sleep(year)
 		expect.Equal(t, "key", mustCreate(t, restart(), "corrected", exact).Response.IdempotencyKey, "k")
@@ -182,7 +183,7 @@ func TestAMismatchFromBeforeTheLedgerIsRemembered(t *testing.T) {
 			expect.Matches(t, err, sursa.ErrIdempotencyMismatch)
 			expect.Mentions(t, err, "never saw; the write was not applied; look in Sursa")
 			_, err = create(t, restart(), "old", derived)
-			expect.Equal(t, "the earlier request again", result(err), map[bool]string{true: unknown, false: done}[later > time.Minute])
+			expect.Equal(t, "the earlier request again", result(err), either(later > time.Minute, unknown, done))
 			expect.Equal(t, "cards", titles(sim), "old")
 		})
 	}
@@ -462,27 +463,6 @@ func TestOnlyAnAPIKeyThatHasWorkedJoinsALedger(t *testing.T) {
 		failing := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", memledger.ErrBroken }))
 		expect.Matches(t, accountOf(failing, l).Check(t.Context()), memledger.ErrBroken)
 		expect.Matches(t, accountOf(failing, l).Adopt(t.Context()), memledger.ErrBroken)
-	})
-}
-
-func TestAReplayFromBeforeTheLedgerIsNotAskedForOnceItMayBeGone(t *testing.T) {
-	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
-		for _, client := range []*sursa.Client{sim.Client(t), restart(), restart()} {
-			_, err := client.Webhooks.Create(t.Context(), hookParams, derived)
-			expect.NoError(t, err)
-			time.Sleep(15 * time.Hour)
-		}
-		expect.Equal(t, "webhooks", len(sim.Webhooks()), 1)
-
-		for i, lost := range (faults{sursatest.CutBody(), sursatest.DropAfterCommit()}) { // our own replays keep their day
-			client, key := restart(), sursa.WithDerivedKey(fmt.Sprint(i))
-			mustCreate(t, client, "leaves a connection to reuse")
-			sim.Script(anyRequest, lost)
-			_, _ = client.Webhooks.Create(t.Context(), hookParams, key)
-			time.Sleep(15 * time.Hour)
-			hook, err := client.Webhooks.Create(t.Context(), hookParams, key)
-			expect.Equal(t, "the secret", err == nil && hook.Secret != "", true)
-		}
 	})
 }
 

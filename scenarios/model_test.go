@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,14 +27,24 @@ type model struct {
 	used    int
 	cancel  context.CancelFunc
 	later   []dueWork
-	keys    map[string]*modelAnswer // nil while it runs
-	applied int                     // times that the write under test took effect
-	card    string                  // the body that was written last
+	deleted bool // so the id names no card, even if an upsert makes another
+	dueAt   time.Time
+	keys    map[string]*modelKeyEntry
+	written []string // the body of the write under test, each time that it took effect
+	card    string   // the body that was written last
 }
 
 type (
-	modelRequest struct{ method, key, body string }
-	modelAnswer  struct {
+	modelRequest struct {
+		method, key, body string
+		ofEarlierRun      bool // it stands for the request under test, whatever its body
+	}
+	modelKeyEntry struct {
+		request modelRequest
+		expires time.Time
+		answer  *modelAnswer // nil while it runs
+	}
+	modelAnswer struct {
 		status  int
 		body    string
 		headers []string
@@ -52,16 +63,30 @@ const newerWrite = `{"title":"newer","body_markdown":""}`
 
 var errNoRoute = errors.New("no route to host")
 
+func newModel() *model { return &model{keys: map[string]*modelKeyEntry{}, card: "first"} }
+
+func page(status int) *modelAnswer {
+	return &modelAnswer{status, signInPage, []string{"X-Request-Id", "g"}}
+}
+
+func ending(status int) func(modelRequest) *modelAnswer {
+	return func(modelRequest) *modelAnswer { return own(status, `"no"`) }
+}
+
 func own(status int, code string) *modelAnswer {
-	return &modelAnswer{status, `{"id":"c","error":` + code + `}`, []string{"X-Request-Id", "r"}}
+	return &modelAnswer{status, `{"id":"c","external_id":"a","error":` + code + `}`, []string{"X-Request-Id", "r"}}
 }
 
 func (m *model) operate(r modelRequest) *modelAnswer {
-	if r.method == "DELETE" && m.card == "" {
+	if (r.method == "DELETE" || r.method == "GET") && m.deleted {
 		return own(404, `"gone"`)
 	}
-	if m.card = r.body; r.body != newerWrite {
-		m.applied++
+	if r.method == "GET" {
+		return own(200, "null")
+	}
+	m.card, m.deleted = r.body, m.deleted || r.method == "DELETE"
+	if r.body != newerWrite {
+		m.written = append(m.written, r.body)
 	}
 	return own(200, "null")
 }
@@ -69,24 +94,32 @@ func (m *model) operate(r modelRequest) *modelAnswer {
 // serve is Sursa's key store in front of run, which takes d.
 func (m *model) serve(r modelRequest, d time.Duration, run func(modelRequest) *modelAnswer) (answer *modelAnswer) {
 	keyed := r.method == "POST" || r.method == "PATCH"
-	if stored, seen := m.keys[r.key]; keyed && seen && stored == nil {
+	switch stored := m.keys[r.key]; {
+	case !keyed, stored == nil, !m.now().Before(stored.expires):
+	case stored.request.body != r.body && !stored.request.ofEarlierRun && !r.ofEarlierRun:
+		return own(409, `"api.idempotency_mismatch"`)
+	case stored.answer == nil:
 		return own(409, `"api.idempotency_in_progress"`)
-	} else if keyed && seen {
-		return &modelAnswer{stored.status, stored.body, []string{"X-Request-Id", "r", "Idempotency-Replayed", "true"}}
+	default:
+		return &modelAnswer{stored.answer.status, stored.answer.body, []string{"X-Request-Id", "r", "Idempotency-Replayed", "true"}}
 	}
-	m.keys[r.key] = nil
+	entry := &modelKeyEntry{request: r, expires: m.now().Add(24 * time.Hour)}
+	m.keys[r.key] = entry
 	m.after(d, func() {
-		if answer = run(r); answer.status >= 500 {
+		answer = run(r)
+		entry.answer = answer
+		if answer.status >= 500 {
 			delete(m.keys, r.key)
-		} else {
-			m.keys[r.key] = answer
 		}
 	})
 	return answer
 }
 
+// now is the time of the work that is being caught up on, if any.
+func (m *model) now() time.Time { return cmp.Or(m.dueAt, time.Now()) }
+
 func (m *model) after(d time.Duration, do func()) {
-	m.later = append(m.later, dueWork{time.Now().Add(d), do})
+	m.later = append(m.later, dueWork{m.now().Add(d), do})
 	m.catchUp()
 }
 
@@ -95,7 +128,9 @@ func (m *model) catchUp() {
 	for len(m.later) > 0 && !m.later[0].at.After(time.Now()) {
 		work := m.later[0]
 		m.later = m.later[1:]
+		m.dueAt = work.at
 		work.do()
+		m.dueAt = time.Time{}
 	}
 }
 
@@ -135,13 +170,9 @@ var modelFaults = func() []modelFault {
 	arrivesIn := func(d time.Duration) step {
 		return func(m *model, r modelRequest) { m.after(d, func() { runs(m, r) }) }
 	}
-	ending := func(status int) func(modelRequest) *modelAnswer {
-		return func(modelRequest) *modelAnswer { return own(status, `"no"`) }
-	}
 	fault := func(name string, inSursa step, answer *modelAnswer, err error) modelFault {
 		return modelFault{name, func(m *model, r modelRequest) (*modelAnswer, error) { inSursa(m, r); return answer, err }}
 	}
-	page := func(status int) *modelAnswer { return &modelAnswer{status, signInPage, []string{"X-Request-Id", "g"}} }
 	return []modelFault{
 		fault("no connection", nothing, nil, errNoRoute),
 		fault("runs, answer lost", runs, nil, errBrokenUp),
@@ -213,7 +244,8 @@ func TestEveryOutcomeAgreesWithAModel(t *testing.T) {
 					var outcome string
 					var wantedMore bool
 					synctest.Test(t, func(t *testing.T) { outcome, wantedMore = playModel(t, call, key, script) })
-					if results[outcome]++; wantedMore && len(script) < depth {
+					results[outcome]++
+					if wantedMore && len(script) < depth {
 						for _, fault := range modelFaults {
 							walk(append(script[:len(script):len(script)], fault))
 						}
@@ -231,9 +263,13 @@ func TestEveryOutcomeAgreesWithAModel(t *testing.T) {
 func playModel(t *testing.T, call modelCall, key modelKey, script []modelFault) (outcome string, wantedMore bool) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	m := &model{script: script, cancel: cancel, keys: map[string]*modelAnswer{}, card: "first"}
+	m := newModel()
+	m.script, m.cancel = script, cancel
 	if key.earlier >= 0 {
-		earlier := modelRequest{call.method, "k", map[bool]string{false: "earlier"}[call.method == "DELETE"]}
+		earlier := modelRequest{method: call.method, key: "k", body: "earlier", ofEarlierRun: true}
+		if call.method == "DELETE" {
+			earlier.body = ""
+		}
 		m.after(key.earlier, func() { m.serve(earlier, 0, m.operate) })
 	}
 	client := stubClient(t, m.RoundTrip)
@@ -249,7 +285,7 @@ func playModel(t *testing.T, call modelCall, key modelKey, script []modelFault) 
 			t.Fatalf("%s after %q: %s", what, names, fmt.Sprint(err))
 		}
 	}
-	check(outcome != done || m.applied > 0, `a false "done"`)
+	check(outcome != done || len(m.written) > 0, `a false "done"`)
 
 	final := outcome
 	if call.method == "POST" && outcome == unknown {
@@ -263,10 +299,9 @@ func playModel(t *testing.T, call modelCall, key modelKey, script []modelFault) 
 	}
 	time.Sleep(time.Hour)
 	m.catchUp()
-	check(m.applied <= 1 || call.method == "PUT" || call.method == "DELETE", "a duplicate")
-	check(final != done || m.applied > 0, `a false "done"`)
-	check(final != notDone || m.applied == 0, `a false "not done"`)
-	// In Sursa a deleted card's id names no later card, which the model does not show.
-	check(!ordered || m.card == newerWrite || (call.method == "DELETE" && outcome == done), "an older write on top of a newer one")
+	check(len(m.written) <= 1 || call.method == "PUT" || call.method == "DELETE", "a duplicate")
+	check(final != done || len(m.written) > 0, `a false "done"`)
+	check(final != notDone || len(m.written) == 0, `a false "not done"`)
+	check(!ordered || m.card == newerWrite, "an older write on top of a newer one")
 	return outcome, wantedMore
 }

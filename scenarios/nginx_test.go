@@ -3,9 +3,7 @@ package scenarios_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,12 +13,13 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/servertest"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 // With two upstream entries, nginx marks both as failed after a few timeouts and
 // answers 502 by itself for a while.
-const nginxConfig = `daemon off; pid nginx.pid; error_log error.log; events {}
+const nginxConfig = `daemon off; pid nginx.pid; error_log stderr; events {}
 http {
 	access_log access.log;
 	client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
@@ -33,21 +32,14 @@ http {
 }`
 
 func startNginx(t *testing.T, upstream string) (url, folder string, process *os.Process) {
-	program, err := exec.LookPath("nginx")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("nginx is not installed")
-	}
-	expect.NoError(t, err)
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	expect.NoError(t, err)
-	expect.NoError(t, free.Close())
+	program, address := servertest.Find(t, "nginx"), servertest.FreeAddress(t)
 	folder = t.TempDir()
-	expect.NoError(t, os.WriteFile(filepath.Join(folder, "nginx.conf"), fmt.Appendf(nil, nginxConfig, upstream, free.Addr()), 0o600))
-	nginx := exec.CommandContext(t.Context(), program, "-p", folder, "-c", "nginx.conf", "-e", "error.log")
-	nginx.Cancel = func() error { return nginx.Process.Signal(syscall.SIGTERM) } // which ends its workers too
-	expect.NoError(t, nginx.Start())
-	t.Cleanup(func() { _ = nginx.Wait() })
-	return "http://" + free.Addr().String(), folder, nginx.Process
+	config := fmt.Sprintf(nginxConfig, upstream, address)
+	if os.Getuid() == 0 { // the group that some builds change to by default does not exist everywhere
+		config = "user root; " + config
+	}
+	expect.NoError(t, os.WriteFile(filepath.Join(folder, "nginx.conf"), []byte(config), 0o600))
+	return "http://" + address, folder, servertest.Start(t, address, program, "-p", folder, "-c", "nginx.conf", "-e", "stderr")
 }
 
 func TestAJobThroughNginx(t *testing.T) {

@@ -40,6 +40,13 @@ func deleting(id string) write {
 	}
 }
 
+func doing(method, path, title string) write {
+	return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+		_, err := c.Do(ctx, method, path, sursa.TextCardParams{Title: title}, nil, opts...)
+		return err
+	}
+}
+
 func readingThenDeleting(id string) write {
 	return func(ctx context.Context, c *sursa.Client, _ ...sursa.CallOption) error {
 		_, _ = c.Cards.Get(ctx, id)
@@ -80,6 +87,9 @@ func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
 		"delete, upsert":              {deleting("card_1"), leftUnknown, known, upserting("a", "2"), true, "b c 2"},
 		"a stranger's delete, upsert": {deleting("card_1"), leftUnknown, stranger, upserting("a", "2"), true, "b c 2"},
 		"update, upsert":              {updating("card_1", "1"), leftUnknown, known, upserting("a", "2"), true, "2 b c"},
+		"a stranger's update, upsert": {updating("card_1", "1"), leftUnknown, stranger, upserting("a", "2"), true, "2 b c"},
+		"Do, a stranger's update":     {doing("PUT", "/v1/cards-by-external-id/a", "1"), retried, stranger, updating("card_1", "2"), true, "2 b c"},
+		"upsert, a stranger's Do":     {upserting("a", "1"), leftUnknown, stranger, doing("PATCH", "/v1/cards/card_1", "2"), true, "2 b c"},
 		"update, update":              {updating("card_3", "1"), leftUnknown, known, updating("card_3", "2"), true, "a b 2"},
 		"webhook, webhook":            {updatingHook("hook_1", "https://a"), leftUnknown, known, updatingHook("hook_1", "https://b"), true, "a b c"},
 
@@ -92,6 +102,11 @@ func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
 		"upsert, a webhook":            {upserting("a", "1"), leftUnknown, stranger, updatingHook("hook_1", "https://b"), false, "1 b c"},
 		"a webhook, upsert":            {updatingHook("hook_1", "https://a"), leftUnknown, stranger, upserting("a", "2"), false, "2 b c"},
 		"delete, another's upsert":     {deleting("card_1"), leftUnknown, known, upserting("b", "2"), false, "2 c"},
+		"a stranger's update, another": {updating("card_1", "1"), leftUnknown, stranger, upserting("b", "2"), false, "1 2 c"},
+		"a stranger's delete, another": {deleting("card_1"), leftUnknown, stranger, upserting("b", "2"), false, "2 c"},
+		"a created card, upsert":       {updating("card_3", "1"), leftUnknown, stranger, upserting("b", "2"), false, "a 2 1"},
+		"upsert, another stranger":     {upserting("a", "1"), leftUnknown, stranger, updating("card_2", "2"), false, "1 2 c"},
+		"a done delete, its upsert":    {deleting("card_1"), retried, known, upserting("a", "2"), false, "b c 2"},
 		"a done delete, any upsert":    {deleting("card_1"), retried, stranger, upserting("b", "2"), false, "2 c"},
 		"a done update holds nothing":  {updating("card_1", "1"), retried, known, updating("card_1", "2"), false, "2 b c"},
 	} {
@@ -99,18 +114,18 @@ func TestALateWriteDoesNotLandOnANewerOne(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 				var log bytes.Buffer
 				ctx, client := t.Context(), sim.Client(t, debugLogger(&log))
-				maker := map[bool]*sursa.Client{known: client, stranger: sim.Client(t)}[c.seen]
+				maker := either(c.seen, client, sim.Client(t))
 				expect.NoError(t, upserting("a", "a")(ctx, maker))
 				expect.NoError(t, upserting("b", "b")(ctx, maker))
 				_, _ = maker.Cards.CreateText(ctx, sursa.TextCardParams{Title: "c"})
 				_, _ = maker.Webhooks.Create(ctx, hookParams)
 
 				sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
-				err := c.first(ctx, client, map[bool]sursa.CallOption{leftUnknown: oneAttempt}[c.unknown])
-				expect.Equal(t, "first", result(err), map[bool]string{leftUnknown: unknown, retried: done}[c.unknown])
+				err := c.first(ctx, client, either(c.unknown, oneAttempt, nil))
+				expect.Equal(t, "first", result(err), either(c.unknown, unknown, done))
 				start := time.Now()
 				expect.NoError(t, c.second(ctx, client))
-				expect.Equal(t, "wait", time.Since(start).Round(time.Second), map[bool]time.Duration{true: time.Minute}[c.waits])
+				expect.Equal(t, "wait", time.Since(start).Round(time.Second), either(c.waits, time.Minute, 0))
 				expect.Equal(t, "logged", strings.Contains(log.String(), "waits for an earlier write"), c.waits)
 				time.Sleep(time.Hour)
 				expect.Equal(t, "cards", titles(sim), c.want)
@@ -225,7 +240,7 @@ func TestACardIsNotTakenToLackAnExternalID(t *testing.T) {
 	})
 }
 
-func TestTheFenceDoesNotGrowWithAJob(t *testing.T) {
+func TestHoldsDoNotGrowWithAJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := 0
 		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
@@ -258,7 +273,7 @@ func TestAWriteWithNoTimeToWaitIsNotDone(t *testing.T) {
 			upserting("a", "2")(short, client),
 			upserting("a", "2")(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second})),
 		} {
-			expect.Equal(t, "error", fmt.Sprintln(result(err), sursa.Retryable(err), asError(t, err).RetryAfter), "not_done true 1m0s\n")
+			expect.Equal(t, "error", fmt.Sprintln(result(err), sursa.Retryable(err), sursa.RetryAfter(err)), "not_done true 1m0s\n")
 			expect.Mentions(t, err, "repeat the call")
 		}
 		waiting, interrupt := context.WithCancel(t.Context())
@@ -302,7 +317,7 @@ func TestTwoLateWritesAtOnceHoldBothBack(t *testing.T) {
 		writers.Wait()
 		for _, title := range []string{"1", "2"} {
 			err := upserting("a", title)(t.Context(), client, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
-			expect.Equal(t, "wait", asError(t, err).RetryAfter, time.Minute)
+			expect.Equal(t, "wait", sursa.RetryAfter(err), time.Minute)
 		}
 	})
 }
@@ -311,6 +326,9 @@ func TestHoldsAndNamesOutlastManyOtherWrites(t *testing.T) {
 	inMemory(t, func(t *testing.T, _ *sursatest.Server) {
 		status, cards := 200, 0
 		client := stubClient(t, func(r *http.Request) (*http.Response, error) {
+			if r.URL.Path == "/v1/cards/card_1" {
+				return answering(200, `{"id":"card_1","external_id":"0"}`)(r)
+			}
 			cards++
 			return answering(status, fmt.Sprintf(`{"id":"card_%d"}`, cards))(r)
 		}, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1, MaxElapsed: time.Second}))

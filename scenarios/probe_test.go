@@ -212,11 +212,12 @@ func uplink(base http.RoundTripper) roundTripFunc {
 func TestUploadsAreNotProbed(t *testing.T) {
 	for _, c := range []struct{ warm, callers, calls, bytes int }{
 		{0, 1, 1, 1e6}, {1, 1, 1, 4e6}, {20, 1, 3, 1e6}, {0, 32, 3, 1e5}, {20, 32, 3, 1e5}, {20, 32, 10, 1e4},
+		{30, 1, 1, 2e6}, {30, 6, 1, 3e5}, {30, 24, 1, 7e4},
 	} {
 		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-			sim.SetLatency(20 * time.Millisecond)
 			client := sim.Client(t, withBase(uplink(sim.Transport())))
-			createConcurrently(t, client, 1, c.warm)
+			createConcurrently(t, client, 1, c.warm) // with quick answers
+			sim.SetLatency(20 * time.Millisecond)
 			var callers sync.WaitGroup
 			for range c.callers {
 				callers.Go(func() {
@@ -240,8 +241,8 @@ func TestALargeCardIsProbedAsSoonAsHistoryAllows(t *testing.T) {
 		history           *sursa.TextCardParams
 		latency, probedAt time.Duration
 	}{
-		{nil, 0, 11 * time.Second}, // as for a link of 32 KiB a second
-		{&refunds, 20 * time.Millisecond, 1680 * time.Millisecond},
+		{nil, 0, 11 * time.Second},                                  // as for a link of 32 KiB a second
+		{&refunds, 20 * time.Millisecond, 10100 * time.Millisecond}, // small cards prove nothing of the link
 		{&refunds, time.Second, 14 * time.Second},
 		{&large, 20 * time.Millisecond, 100 * time.Millisecond},
 	} {
@@ -336,5 +337,20 @@ func TestNoProbeGoesOnceTheTimeIsUp(t *testing.T) {
 			_, err := create(t, sim.Client(t), "a", sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second}))
 			expect.Equal(t, "attempts", asError(t, err).Attempts, 1)
 		}
+	})
+}
+
+func TestSmallCardsBesideAnUploadProveNothingOfTheLink(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client := sim.Client(t, withBase(uplink(sim.Transport())))
+		var uploads sync.WaitGroup
+		uploads.Go(func() {
+			for range 2 {
+				card, err := create(t, client, strings.Repeat("x", 2e6))
+				expect.Equal(t, "sent once", err == nil && card.Response.Attempts == 1, true)
+			}
+		})
+		createConcurrently(t, client, 1, 300)
+		uploads.Wait()
 	})
 }

@@ -68,10 +68,10 @@ func TestARotationInTheMiddleOfAJob(t *testing.T) {
 			sim.SetLatency(20 * time.Millisecond)
 			sim.Randomly(anyRequest, 1, sursatest.Rate{Share: 0.1, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.2, Fault: sursatest.Status(429)})
 			rotation := time.Now().Add(time.Second)
-			revokeAfter := map[bool]time.Duration{true: 5 * time.Minute}[kind == "an overlap"] // as the docs advise
+			revokeAfter := either(kind == "an overlap", 5*time.Minute, 0) // as the docs advise
 			defer time.AfterFunc(time.Second+revokeAfter, func() { sim.Revoke(sursatest.APIKey) }).Stop()
 			source := sursa.WithAPIKeySource(func(context.Context) (string, error) {
-				return map[bool]string{true: sursatest.APIKey, false: "rotated"}[time.Now().Before(rotation)], nil
+				return either(time.Now().Before(rotation), sursatest.APIKey, "rotated"), nil
 			})
 			client := sim.Client(t, source)
 			if kind == "a ledger" {

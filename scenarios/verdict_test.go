@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -31,6 +30,11 @@ func TestReasonsAndResults(t *testing.T) {
 		_, err := c.Cards.Get(ctx, "a", opts...)
 		return err
 	}
+	afterARead := func(then write) write {
+		return func(ctx context.Context, c *sursa.Client, opts ...sursa.CallOption) error {
+			return errors.Join(get(ctx, c), then(ctx, c, opts...))
+		}
+	}
 	const replayed, mismatch = "Idempotency-Replayed", "api.idempotency_mismatch"
 	post, put, remove := modelCalls[0].write, upserting("a", "a"), deleting("a")
 	ticket := sursa.WithTicket(sursa.Ticket{Key: "k"})
@@ -43,7 +47,7 @@ func TestReasonsAndResults(t *testing.T) {
 		"a timeout":                   {post, sursa.WithCallPolicy(sursa.RetryPolicy{MaxElapsed: time.Second / 2}), hang, "unknown 1 timeout"},
 		"a wrapper's refused stream":  {post, nil, failing(errors.New("stream error: stream ID 1; REFUSED_STREAM")), "not_done 12 no_connection"},
 		"a cancellation":              {put, nil, hang, "unknown 1 canceled"},
-		"a cut 503 after a success":   {post, nil, cut503, "unknown 12 connection_lost"},
+		"a cut 503 after a success":   {afterARead(post), nil, inTurn(answering(200, "{}"), cut503), "unknown 12 connection_lost"},
 		"a replayed 500":              {post, nil, own(500, "a.b", replayed, "true"), "unknown 12 server_error"},
 		"another conflict":            {post, nil, own(409, "a.b"), "not_done 1 rejected"},
 		"a mismatch":                  {post, ticket, own(409, mismatch), "not_done 1 mismatch"},
@@ -58,14 +62,7 @@ func TestReasonsAndResults(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var last sursa.Attempt
-			base, worked := c.base, strings.HasSuffix(name, "after a success")
-			if worked {
-				base = inTurn(answering(200, "{}"), c.base)
-			}
-			client := stubClient(t, base, sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) { last = a }}))
-			if worked {
-				expect.NoError(t, get(t.Context(), client))
-			}
+			client := stubClient(t, c.base, sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) { last = a }}))
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
 			defer cancel()
 			err := c.call(ctx, client, c.option)

@@ -148,3 +148,14 @@ func FuzzRetryAfter(f *testing.F) {
 		})
 	})
 }
+
+func TestACallerWhoIsAloneWaitsNoLongerThanItIsTold(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+		client, start := sim.Client(t), time.Now()
+		for range 5 {
+			sim.Script(anyRequest, sursatest.Status(429).WithRetryAfter("1"))
+			mustCreate(t, client, "a")
+		}
+		expect.Equal(t, "time", time.Since(start), 5*time.Second)
+	})
+}

@@ -273,3 +273,17 @@ func TestTheCauseOfACancellationIsNoWordOnTheRequest(t *testing.T) {
 		expect.Equal(t, "cards", len(sim.Cards()), 1)
 	})
 }
+
+func TestABaseThatSwapsTheAPIKeyOfAPostWithNoBody(t *testing.T) {
+	for _, protocol := range []sursatest.Option{sursatest.WithHTTP2(), sursatest.WithAPIKeys()} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+			sim.Handle("POST /things", noContent)
+			sim.Script(anyRequest, sursatest.DropAfterCommit())
+			client := sim.Client(t, withBase(signing(sim.Transport(), sursatest.APIKey, "rotated")))
+			_, err := client.Do(t.Context(), "POST", "/things", nil, nil, derived)
+			expect.Matches(t, err, sursa.ErrCredentialChanged, sursa.ErrOutcomeUnknown)
+			synctest.Wait()
+			expect.Equal(t, "executions", sim.Executions("article:7"), 1)
+		}, protocol, sursatest.WithAPIKeys("rotated"))
+	}
+}

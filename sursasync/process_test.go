@@ -22,6 +22,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
+	"github.com/sursa-go/sursa/internal/servertest"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -237,15 +238,8 @@ func TestAMirrorIsKilledWhileItWritesAndWhileItDeletes(t *testing.T) { onBothSto
 func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	server, err := url.Parse(pgtest.NewDatabase(t))
 	expect.NoError(t, err)
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("pgbouncer is not installed")
-	}
-	expect.NoError(t, err)
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	expect.NoError(t, err)
-	expect.NoError(t, free.Close())
-	_, port, _ := net.SplitHostPort(free.Addr().String())
+	program, address := servertest.Find(t, "pgbouncer"), servertest.FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
 	password, _ := server.User.Password()
 	if password != "" {
 		password = " password=" + password
@@ -254,17 +248,12 @@ func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	expect.NoError(t, os.WriteFile(settings, fmt.Appendf(nil, "[databases]\n* = host=%s port=%s user=%s%s\n[pgbouncer]\n"+
 		"listen_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n",
 		server.Hostname(), server.Port(), server.User.Username(), password, port), 0o600))
-	bouncer := exec.CommandContext(t.Context(), program, settings)
+	args := []string{settings}
 	if os.Getuid() == 0 {
-		bouncer.Args = append(bouncer.Args, "-u", "nobody")
+		args = append(args, "-u", "nobody")
 	}
-	expect.NoError(t, bouncer.Start())
-	t.Cleanup(func() { _ = bouncer.Wait() })
+	servertest.Start(t, address, program, args...)
 
-	place := "postgres://anyone@" + free.Addr().String() + server.Path + "?sslmode=disable&default_query_exec_mode=exec"
-	db := direct(t, place)
-	for poll, deadline := time.Tick(10*time.Millisecond), time.Now().Add(10*time.Second); db.PingContext(t.Context()) != nil && time.Now().Before(deadline); {
-		<-poll
-	}
+	place := "postgres://anyone@" + address + server.Path + "?sslmode=disable&default_query_exec_mode=exec"
 	killMirror(t, place)
 }

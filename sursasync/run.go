@@ -77,7 +77,7 @@ func (r *run) mirror(records iter.Seq2[Record, error]) {
 
 func explainRefusal(err error) error {
 	if errors.Is(err, sursa.ErrCredentialChanged) {
-		return fmt.Errorf("%w; if it belongs to the same organisation, call the ledger's Adopt, and otherwise use another Account", err)
+		return fmt.Errorf("%w; %s", err, call.AdviceOnAdopting)
 	}
 	return err
 }

@@ -134,7 +134,7 @@ func (r *run[Record, Result]) refusal(ctx context.Context, id string) error {
 	case !r.tally.hasStopped(ctx):
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("sursa: %w: %w", call.ErrNotSent, ctx.Err())
+		return fmt.Errorf("sursa: %w: %w", call.ErrNotSent, call.ContextError(ctx))
 	}
 	return fmt.Errorf("sursa: %w: the job had stopped", call.ErrNotSent)
 }
@@ -143,7 +143,7 @@ func (r *run[Record, Result]) refusal(ctx context.Context, id string) error {
 func (r *run[Record, Result]) finish(ctx context.Context, t task[Record], result Result, err error) (next task[Record], more bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tally.add(ctx, err)
+	r.tally.add(ctx, t.id, err)
 	if errors.Is(err, call.ErrOutcomeUnknown) {
 		r.unknown[t.id] = true
 	}

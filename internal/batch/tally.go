@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
 )
@@ -18,6 +19,10 @@ type Ending struct {
 	Summary
 	// Stopped is why the job did not run to its end.
 	Stopped error
+	// FirstFailure names the first record that failed, unless only the stop made it fail.
+	FirstFailure error
+	// RetryAfter is the longest wait that a record asked for.
+	RetryAfter time.Duration
 	// Retryable says that running the job again can finish it.
 	Retryable bool
 }
@@ -33,6 +38,8 @@ type tally struct {
 	failuresInARow int
 	hopeless       bool // a record has failed that would fail again
 	stopped        error
+	firstFailure   error
+	retryAfter     time.Duration
 }
 
 func (t *tally) hasStopped(ctx context.Context) bool {
@@ -42,7 +49,7 @@ func (t *tally) hasStopped(ctx context.Context) bool {
 	return t.stopped != nil
 }
 
-func (t *tally) add(ctx context.Context, err error) {
+func (t *tally) add(ctx context.Context, id string, err error) {
 	switch {
 	case err == nil:
 		t.summary.Done++
@@ -58,8 +65,13 @@ func (t *tally) add(ctx context.Context, err error) {
 	if !mayPassLater(ctx, err) {
 		t.hopeless = true
 	}
-	if !t.hasStopped(ctx) {
-		t.judge(err)
+	t.retryAfter = max(t.retryAfter, call.RetryAfter(err))
+	if t.hasStopped(ctx) {
+		return
+	}
+	t.judge(err)
+	if t.firstFailure == nil && t.stopped == nil {
+		t.firstFailure = fmt.Errorf("the first record to fail was %.100q: %w", id, err)
 	}
 }
 
@@ -80,7 +92,7 @@ func (t *tally) judge(err error) {
 }
 
 func (t *tally) ending(ctx context.Context, sourceErr error) Ending {
-	e := Ending{Summary: t.summary, Stopped: sourceErr}
+	e := Ending{Summary: t.summary, Stopped: sourceErr, FirstFailure: t.firstFailure, RetryAfter: t.retryAfter}
 	if e.IsComplete() {
 		return e
 	}

@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// Advice says whether a failed write took effect, and what to do next. A test
-// follows each piece of advice and counts the cards.
+// Advice says whether a failed write took effect, and gives the one next step
+// that fits its call. A test follows each piece of advice and counts the cards.
 func (res *Result) Advice() string {
 	switch {
 	case res.Request.Safety == OnlyReads:
@@ -14,34 +14,35 @@ func (res *Result) Advice() string {
 	case res.Reason == Recalled:
 		return "the write took effect in an earlier call, so do not send it again"
 	case res.Reason == NotAdopted:
-		return "nothing was sent; if this API key and host belong to the organisation that the ledger was first used with, " +
-			"call the ledger's Adopt, and otherwise use another Account of the ledger"
+		return "nothing was sent; " + AdviceOnAdopting
 	case !res.Known.Unknown():
-		return "the write was not applied; " + adviseAfterNotDone(res)
+		return "the write was not applied; " + res.afterNotDone()
 	case res.Known == PerhapsByThisCall:
-		return "outcome unknown: the write may have taken effect; " + adviseAfterUnknown(res)
+		return "outcome unknown: the write may have taken effect; " + res.afterUnknown()
 	}
-	return "outcome unknown: this call did not apply the write, but an earlier call or run may have; " + adviseAfterUnknown(res)
+	return "outcome unknown: an earlier call may have applied the write; " + res.afterUnknown()
 }
 
-func adviseAfterNotDone(res *Result) string {
-	switch r := res.Request; {
-	case r.Method == http.MethodPatch && (res.Reason == AlreadyUsed || res.Reason == StillOpen || res.Reason == Mismatch):
-		return "give each update a key of its own, or none"
-	case res.Reason == AlreadyUsed:
-		return "to edit what the earlier request made, call Update with that id; a new key or Upsert would make a duplicate"
-	case res.Reason == StillOpen:
-		return "send the earlier request again to get its id, or look in Sursa and " + marking(r) + "; edit what it made with Update"
-	case res.Reason == Mismatch && r.Key.LedgerName != "":
-		return "look in Sursa for what the earlier request made, and " + marking(r) + "; edit what it made with Update"
-	case res.Reason == Mismatch:
-		return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, " +
-			"and then call Update; a new key or Upsert would make a duplicate, unless that request turns out to have been rejected"
-	case res.Retryable() && r.Keyed() && r.Key.LedgerName == "":
-		return "repeat the call with this error's Ticket or the same key"
+// AdviceOnAdopting is for an API key that a ledger refuses. Only a person knows whose it is.
+const AdviceOnAdopting = "if this API key and host belong to the ledger's organisation, call the ledger's Adopt, and otherwise use another Account"
+
+func (res *Result) afterNotDone() string {
+	r := res.Request
+	keyMovesOn := r.Key.InLedger() && r.Key.Derived
+	switch {
+	case res.Reason == Mismatch, res.Reason == AlreadyUsed, res.Reason == StillOpen:
+		return res.afterMismatch()
+	case res.Reason == KeyRejected:
+		return "Sursa keeps a rejection under the key, so give this request a new key"
+	case res.Retryable() && r.Keyed() && !r.Key.InLedger():
+		return repeatWithKey(r) // a gateway may have sent a copy that we cannot see
 	case res.Retryable():
 		return "repeat the call"
-	case res.Known == TurnedDown && r.Key.LedgerName != "" && r.Key.Derived:
+	case res.IsStoredRefusal() && keyMovesOn:
+		return "mend the API key's rights and repeat the call"
+	case res.IsStoredRefusal():
+		return "Sursa keeps this refusal under the key, so mend the API key's rights and give the request a new key"
+	case res.Known == TurnedDown && keyMovesOn:
 		return "correct the request and send it with the same derived key"
 	case res.Known == TurnedDown:
 		return "Sursa keeps this rejection under the key, so correct the request and give it a new key"
@@ -49,42 +50,74 @@ func adviseAfterNotDone(res *Result) string {
 	return "fix the cause and repeat the call"
 }
 
-func adviseAfterUnknown(res *Result) string {
-	look := "look in Sursa to see whether it did"
-	if res.Request.Key.LedgerName != "" {
-		look += ", and " + marking(res.Request)
+func (res *Result) afterMismatch() string {
+	r := res.Request
+	edit := "send the change as a call of its own"
+	if r.Makes != MakesNothingKnown {
+		edit = "call Update with that id"
 	}
-	switch r := res.Request; {
-	case res.Reason == KeyUnsafe:
+	switch {
+	case r.Method == http.MethodPatch:
+		return "give each update a key of its own, or none"
+	case r.Safety != StoresAnswer: // a chat or a document, which a new key cannot duplicate
+		return "give each call a key of its own, or none"
+	case res.Reason == AlreadyUsed:
+		return "to edit what the earlier request made, " + edit + "; making it anew would leave two"
+	case res.Reason == StillOpen && res.Attempts > 0: // Sursa itself said so, and still has the answer
+		return "send the earlier request again to get its id, and then " + edit
+	case r.Key.InLedger():
+		return "look in Sursa for what the earlier request made, and " + marking(r)
+	}
+	return "to edit what the earlier request made, send that request again within 24 hours of its first send to get the id, and then " + edit +
+		"; a new key would make a duplicate, unless that request turns out to have been rejected"
+}
+
+func (res *Result) afterUnknown() string {
+	r := res.Request
+	look := "look in Sursa to see whether it did"
+	if r.Key.InLedger() {
+		look += ", and " + marking(r)
+	}
+	switch {
+	case res.Reason == KeyUnsafe, res.Reason == StillOpen:
 		return "sending it again could make a duplicate, so " + look
 	case r.Safety == Unrepeatable:
 		return "it has no Idempotency-Key to make a repeat safe, so " + look
 	case res.Reason == UnusableAnswer:
 		return "a repeat is likely to get the same answer, so read the error's Body, or " + look
+	case r.Safety == Replaces && r.Template != nil:
+		return "it is safe to repeat"
 	case r.Safety == Replaces:
-		return "it is safe to repeat with this error's Ticket, but you can be sure of the result only when a repeat succeeds"
+		return "it is safe to repeat with this error's Ticket"
 	case res.Reason == Rejected && res.Next != AskOnceMore && res.Last.FromSursa():
 		return "Sursa did not replay its rejection, so " + look
+	case r.MayStoreNothing():
+		return look + "; only if this endpoint stores its answers, " + res.repeatAfterUnknown()
+	case res.Reason == Unauthorized && !r.Key.InLedger():
+		return "fix the cause, then " + res.repeatAfterUnknown() + "; another API key could make a duplicate"
+	case !res.Retryable():
+		return "fix the cause, then " + res.repeatAfterUnknown()
 	}
-	repeat := "repeat the call with this error's Ticket"
-	switch key := res.Request.Key; {
+	return res.repeatAfterUnknown()
+}
+
+func (res *Result) repeatAfterUnknown() string {
+	switch key := &res.Request.Key; {
 	case res.Reason == LedgerFailed:
-		repeat = "repeat the call when the ledger works"
-	case key.LedgerName != "":
-		repeat = "repeat the call within 24 hours"
+		return "repeat the call when the ledger works"
+	case key.InLedger():
+		return "repeat the call within 24 hours"
 	case key.Undated:
-		repeat = "run it again with the same key and API key within 24 hours of the key's first send (a key that is in a ledger from the start has no such limit)"
+		return "run it again with the same key and API key within 24 hours of the key's first send"
 	}
-	if !res.Retryable() {
-		repeat = "fix the cause, then " + repeat
+	return repeatWithKey(res.Request)
+}
+
+func repeatWithKey(r *Request) string {
+	if r.Template != nil { // a bare Transport takes no ticket
+		return "repeat the request with the same Idempotency-Key"
 	}
-	if res.Reason == Unauthorized {
-		repeat += "; if this API key cannot be made to work, do not try another, but " + look
-	}
-	if res.Request.MayStoreNothing() {
-		return look + "; only if this endpoint stores its answers, " + repeat
-	}
-	return repeat
+	return "repeat the call with this error's Ticket"
 }
 
 func marking(r *Request) string {

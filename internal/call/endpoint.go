@@ -35,7 +35,7 @@ type Safety uint8
 // The reasons why a repeat is safe.
 const (
 	OnlyReads    Safety = iota
-	Replaces            // a PUT or DELETE
+	Replaces            // a PUT, a DELETE, or the POST of a document
 	StoresAnswer        // under its Idempotency-Key
 	ByRequestID         // a chat, which has its key in its body
 	Unrepeatable        // a POST or PATCH with no key, which only a bare Transport sees
@@ -62,6 +62,7 @@ const (
 	ByPath Naming = iota
 	CardByID
 	CardByExternalID
+	DocumentAtPath // by an external id, which means something only at that path
 )
 
 // A Creation is what an endpoint makes.

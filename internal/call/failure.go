@@ -3,6 +3,7 @@ package call
 import (
 	"errors"
 	"net/http"
+	"time"
 )
 
 // The sentinels that the steps and jobs share with the root package.
@@ -14,12 +15,15 @@ var (
 
 // A Failure is the part of a sursa.Error that only our own packages read. It has
 // nothing exported, so that embedding it adds nothing to the API.
-type Failure struct{ blame Blame }
+type Failure struct {
+	blame      Blame
+	retryAfter time.Duration
+}
 
 func (f Failure) failure() Failure { return f }
 
 // Failure describes a call that is not done.
-func (res *Result) Failure() Failure { return Failure{res.blame()} }
+func (res *Result) Failure() Failure { return Failure{res.blame(), res.RetryAfter} }
 
 type failed interface {
 	error
@@ -43,6 +47,21 @@ func Retryable(err error) bool {
 		return e.Retryable()
 	}
 	return errors.Is(err, ErrNotSent)
+}
+
+// RetryAfter gives the wait that the error of a job or a call asks for.
+func RetryAfter(err error) time.Duration {
+	type waiting interface {
+		error
+		RetryAfter() time.Duration
+	}
+	if job, ok := errors.AsType[waiting](err); ok {
+		return job.RetryAfter()
+	}
+	if e, ok := errors.AsType[failed](err); ok {
+		return e.failure().retryAfter
+	}
+	return 0
 }
 
 // A Blame says how far a failure reaches, which tells a job whether to go on.
@@ -80,8 +99,10 @@ func (res *Result) blame() Blame {
 
 func (res *Result) concernsOneRecord() bool {
 	switch res.Reason {
-	case KeyUnsafe, EarlierWrite, Mismatch, ReplayedRejection, AlreadyUsed, StillOpen, Recalled:
+	case KeyUnsafe, EarlierWrite, Mismatch, AlreadyUsed, StillOpen, KeyRejected, Recalled:
 		return true
+	case ReplayedRejection:
+		return !res.Last.RefusesCaller()
 	case Rejected:
 		// From a gateway, these three speak of the route and the others of the request.
 		status := res.Last.Status()

@@ -10,8 +10,6 @@ import (
 // A Result is how a request ended. Every step returns one.
 type Result struct {
 	Verdict
-	// KnownBefore is what was known before the last attempt.
-	KnownBefore Knowledge
 	// Request is as it was last sent.
 	Request *Request
 	// Last is the last answer that had a status.
@@ -22,6 +20,8 @@ type Result struct {
 	RetryAfter time.Duration
 	// LateUntil is when a request that got no answer can no longer take effect.
 	LateUntil time.Time
+	// CopyMayArrive says that there is such a request, even if it would change nothing.
+	CopyMayArrive bool
 	// RecordedID is from the ledger.
 	RecordedID string
 	// LedgerErr is why the verdict could not be recorded.
@@ -36,9 +36,14 @@ func Unsent(r *Request, why Reason, cause error) Result {
 // Retryable reports whether the same call may succeed, or find out the result, later.
 func (res *Result) Retryable() bool {
 	if res.Next == AskOnceMore { // there was no attempt left for that, and a repeat brings the replay
-		return res.Last.FromSursa()
+		return res.Reason == Rejected && res.Last.FromSursa()
 	}
 	return res.Next != Stop
+}
+
+// IsStoredRefusal reports a 401 or 403 that Sursa keeps under the key.
+func (res *Result) IsStoredRefusal() bool {
+	return res.Reason == ReplayedRejection && res.Known == TurnedDown && res.Last.RefusesCaller()
 }
 
 // Resource is the card or webhook of a call that is done. It is empty if the answer was.

@@ -2,6 +2,7 @@ package call
 
 import (
 	"errors"
+	"net/http"
 
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -40,6 +41,7 @@ const (
 	LedgerFailed Reason = "ledger_failed"
 	AlreadyUsed  Reason = "already_used" // the ledger has another request under the key as done
 	StillOpen    Reason = "still_open"   // or as sent
+	KeyRejected  Reason = "key_rejected" // or as rejected
 	EarlierWrite Reason = "earlier_write"
 
 	// With no answer that we can use.
@@ -152,6 +154,9 @@ func Decide(r *Request, s Situation, a *Answer) Verdict {
 		return Verdict{why, TurnedDown, Stop}
 	case why == Rejected && perhapsSent && mayAsk:
 		return Verdict{why, known, AskOnceMore}
+	case a.Status() == http.StatusForbidden && why == Unauthorized && a.FromSursa() && r.Key.InLedger() && mayAsk:
+		// If Sursa has stored it, the ledger must know, or the key stays spoilt after the rights are mended.
+		return Verdict{why, known, AskOnceMore}
 	case why == Canceled, why == KeyUnsafe:
 		return WithoutAnswer(known, why)
 	case why == NoConnection && wire.IsUnknownHost(a.Err) && !s.HasWorked:
@@ -207,6 +212,13 @@ func FromLedger(r *Request) Verdict {
 // SharedWithAnotherCall corrects a verdict once the ledger shows that another call has sent the same key.
 func (v Verdict) SharedWithAnotherCall() Verdict {
 	v.Known = max(v.Known, PerhapsByEarlierCall)
+	return v
+}
+
+// MayYetRun corrects the verdict on a mismatch with a request that may still be running.
+// Should that one fail, Sursa releases the key, and a late copy of this one runs.
+func (v Verdict) MayYetRun() Verdict {
+	v.Known = PerhapsByEarlierCall
 	return v
 }
 

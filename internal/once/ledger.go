@@ -3,11 +3,8 @@ package once
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/internal/keys"
@@ -35,20 +32,23 @@ func (s ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
 	hash := HashRequest(r.Method, r.Target.EscapedPath, r.Target.Query, r.Body)
 	for {
 		name, entry, covered, err := s.lookUp(ctx, r)
-		same := entry.Request == hash
-		switch {
-		case err != nil:
+		if err != nil {
 			return Failure(ctx, r, err)
-		case !covered:
+		}
+		if !covered {
 			return call.Unsent(underEntry(*r, name, entry, call.PerhapsByEarlierCall), call.KeyUnsafe, keys.ErrCredentialChanged)
-		case entry.State == Done && same:
+		}
+		switch entry.rulingOn(r, hash) {
+		case recall:
 			return s.recall(ctx, underEntry(*r, name, entry, call.PerhapsByEarlierCall), entry)
-		case entry.State == Done, entry.State == Sent && !same, entry.State == Taken && same:
+		case refuse:
 			return usedForAnother(underEntry(*r, name, entry, call.NeverRan), entry)
+		case send:
 		}
 
-		claimed, known := s.sending(r, entry, hash)
+		claimed, known := entry.sending(r, hash, s.host)
 		sent := underEntry(*r, name, claimed, known)
+		// A ticket that is too old is recorded all the same, so that a person can mark it.
 		if err := sent.CheckKey(); err != nil && entry.Version != 0 {
 			return call.Unsent(sent, call.KeyUnsafe, err)
 		}
@@ -57,17 +57,11 @@ func (s ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
 			return Failure(ctx, sent, err)
 		}
 		if stored {
-			return s.record(ctx, s.next(ctx, sent), name, claimed)
+			res := s.next(ctx, sent)
+			s.record(ctx, &res, claimed, hash, entry.Request)
+			return res
 		}
 	}
-}
-
-// HashRequest is a stored format.
-func HashRequest(method, path, query string, body []byte) string {
-	hash := sha256.New()
-	hash.Write([]byte(method + " " + path + "?" + query + "\n"))
-	hash.Write(body)
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
 // lookUp returns r's entry and the name that it is under. covered is false if
@@ -96,45 +90,17 @@ func (s ledgerStep) load(ctx context.Context, key string) (name string, entry En
 	return key, entry, err
 }
 
-// sending returns the entry to record before r leaves, and what is known of the write until then.
-func (s ledgerStep) sending(r *call.Request, entry Entry, hash string) (Entry, call.Knowledge) {
-	known := call.PerhapsByEarlierCall
-	switch {
-	case entry.Version == 0:
-		entry.FirstAttemptAt, entry.Credential, entry.Host = r.Key.FirstAttemptAt, cmp.Or(r.Key.Credential, r.APIKey.Credential), s.host
-		if r.Key.Known == call.PerhapsByEarlierRun { // the ledger would know of one
-			known = call.NeverRan
-		}
-	case entry.State == NotDone:
-		known, entry.FirstAttemptAt, entry.Credential, entry.Host = call.NeverRan, time.Now().UTC(), r.APIKey.Credential, s.host
-		if entry.Rejected && entry.Request != hash && r.Key.Derived {
-			entry.Generation, entry.Rejected = entry.Generation+1, false
-		}
-	}
-	entry.State, entry.Operation, entry.Request = Sent, r.Name, hash
-	return entry, known
-}
-
 // underEntry returns r with the key that entry describes.
 func underEntry(r call.Request, name string, entry Entry, known call.Knowledge) *call.Request {
-	r.Key = call.Key{
-		Ticket:     keys.Ticket{Key: keys.AtGeneration(name, entry.Generation), FirstAttemptAt: entry.FirstAttemptAt, Credential: entry.Credential},
-		Known:      known,
-		Derived:    r.Key.Derived,
-		LedgerName: name,
-	}
+	r.Key = call.Key{Ticket: entry.ticket(name), Known: known, Derived: r.Key.Derived, LedgerName: name}
 	return &r
 }
 
-// recall answers for a write that is done. The ledger has only its id, so for
-// anything but a new card, Sursa's replay is better while there is one.
+// recall answers for a write that is done, from the ledger unless the caller needs Sursa's replay.
 func (s ledgerStep) recall(ctx context.Context, r *call.Request, entry Entry) call.Result {
-	if r.Makes != call.MakesCard && entry.Host == s.host && !r.MayStoreNothing() {
-		asking := *r
-		if r.Consume == nil && r.Makes != call.MakesWebhook { // the answer has nothing that is worth a long wait
-			asking.Policy.MaxElapsed = min(r.Policy.MaxElapsed, 10*time.Second)
-		}
-		if res := s.next(ctx, &asking); res.Known == call.Done || (r.Consume != nil && res.Retryable()) {
+	if entry.mayAskForReplay(r, s.host) {
+		res := s.next(ctx, r)
+		if res.Known == call.Done || (r.Consume != nil && res.Retryable()) {
 			return res
 		}
 	}
@@ -146,15 +112,21 @@ func (s ledgerStep) recall(ctx context.Context, r *call.Request, entry Entry) ca
 }
 
 func usedForAnother(r *call.Request, entry Entry) call.Result {
-	switch entry.State {
-	case Sent:
-		return call.Unsent(r, call.StillOpen, fmt.Errorf("%w, whose outcome the ledger does not have", call.ErrMismatch))
-	case Done:
-		res := call.Unsent(r, call.AlreadyUsed, fmt.Errorf("%w, which is done and has the id %q", call.ErrMismatch, entry.ID))
-		res.RecordedID = entry.ID
+	switch {
+	case entry.State == Taken:
+		return call.Unsent(r, call.Mismatch, fmt.Errorf("%w, which the ledger never saw", call.ErrMismatch))
+	case entry.State == Sent:
+		res := call.Unsent(r, call.StillOpen, fmt.Errorf("%w, whose outcome the ledger does not have", call.ErrMismatch))
+		if entry.Request == noOneRequest { // so this one may be among them
+			res.Verdict = res.SharedWithAnotherCall()
+		}
 		return res
+	case entry.ID == "":
+		return call.Unsent(r, call.AlreadyUsed, fmt.Errorf("%w, which is done", call.ErrMismatch))
 	}
-	return call.Unsent(r, call.Mismatch, fmt.Errorf("%w, which the ledger never saw", call.ErrMismatch))
+	res := call.Unsent(r, call.AlreadyUsed, fmt.Errorf("%w, which is done and has the id %q", call.ErrMismatch, entry.ID))
+	res.RecordedID = entry.ID
+	return res
 }
 
 // Failure is the result of a request that was not sent, because the ledger gave err.
@@ -168,48 +140,53 @@ func Failure(ctx context.Context, r *call.Request, err error) call.Result {
 	return call.Unsent(r, call.LedgerFailed, fmt.Errorf("nothing was sent, because the ledger failed: %w", err))
 }
 
-// record notes the verdict in entry, which is as this call wrote it. If the
-// ledger fails, the entry stays as sent, and the result is still the true one.
-func (s ledgerStep) record(ctx context.Context, res call.Result, name string, entry Entry) call.Result {
+// record stores the verdict in place of claimed, the entry as this call wrote it. If
+// the ledger fails, the entry stays as sent, and the result is still the true one.
+func (s ledgerStep) record(ctx context.Context, res *call.Result, claimed Entry, hash, earlier string) {
 	ctx, release := call.WithGrace(ctx, Grace)
 	defer release()
-	hash := entry.Request
-	switch {
-	case res.Known == call.Done:
+	if res.Known == call.Done {
 		s.ring.NoteAccepted(res.Request.APIKey)
 		if err := s.Join(ctx); !errors.Is(err, ErrNotAdopted) {
 			res.LedgerErr = err
 		}
-		entry.State, entry.ID = Done, res.MadeID()
-		if res.Last.Replayed() && res.KnownBefore == call.NeverRan && !res.Last.Unanswered {
-			entry.FirstAttemptAt = keys.Backdate(entry.FirstAttemptAt)
-		}
-	case errors.Is(res.Cause, keys.ErrAPIKeySwapped):
-		entry.Credential = keys.NoCredential
-	case res.Known.Unknown():
-		return res
-	case res.Reason == call.Mismatch && entry.Rejected:
-		entry.State, entry.Request = NotDone, ""
-	case res.Reason == call.Mismatch:
-		entry.State, entry.FirstAttemptAt = Taken, keys.Backdate(entry.FirstAttemptAt)
-	default:
-		entry.State, entry.Rejected = NotDone, entry.Rejected || res.Known == call.TurnedDown
 	}
+	if res.Reason == call.Mismatch && claimed.Request == noOneRequest && (res.CopyMayArrive || earlier == noOneRequest) {
+		res.Verdict = res.MayYetRun()
+	}
+	settled := claimed.after(res, hash, earlier)
+	if settled != claimed {
+		res.LedgerErr = cmp.Or(s.settle(ctx, res, settled, hash), res.LedgerErr)
+	}
+
+	// The ledger knows what the other request was, which decides what the caller should do.
+	switch {
+	case res.Reason == call.Mismatch && settled.State == Sent:
+		res.Reason = call.StillOpen
+	case res.Reason == call.Mismatch && settled.State == NotDone:
+		res.Reason = call.KeyRejected
+	}
+}
+
+// settle stores a verdict. If another call has used the entry meanwhile, it does so
+// only if the verdict holds for that call too.
+func (s ledgerStep) settle(ctx context.Context, res *call.Result, settled Entry, hash string) error {
+	name := res.Request.Key.LedgerName
 	for {
-		stored, err := Swap(ctx, s.store, name, &entry)
-		var now Entry
-		if err == nil && !stored { // another call has used the entry meanwhile
-			now, err = s.store.Load(ctx, name)
+		if stored, err := Swap(ctx, s.store, name, &settled); stored || err != nil {
+			return err
 		}
-		res.LedgerErr = cmp.Or(err, res.LedgerErr)
-		if err != nil || stored {
-			return res
-		}
+		now, err := s.store.Load(ctx, name)
 		res.Verdict = res.SharedWithAnotherCall()
-		sameWrite := now.State == Sent && now.Request == hash && now.Generation == entry.Generation
-		if now.State == Done || (res.Known != call.Done && (!sameWrite || !res.HoldsForAllCalls())) {
-			return res
+		switch {
+		case err != nil, now.State == Done:
+			return err
+		case res.Known == call.Done:
+			settled.Version = now.Version
+		case res.HoldsForAllCalls() && now.awaits(hash, settled.Generation):
+			settled = now.after(res, hash, noOneRequest)
+		default:
+			return nil
 		}
-		entry.Version = now.Version
 	}
 }

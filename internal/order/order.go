@@ -5,186 +5,98 @@ package order
 import (
 	"context"
 	"errors"
-	"hash/maphash"
-	"maps"
+	"fmt"
 	"net/http"
-	"sync"
+	"net/url"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
-var errEarlierWrite = errors.New("an earlier write to the same card or webhook may still arrive, and this call has too little time to wait for it")
+// A Keeper keeps one client's writes in order.
+type Keeper struct {
+	// GetCard, under BaseURL, tells which external id a card has.
+	GetCard call.Endpoint
+	BaseURL url.URL
+	OnWait  func(ctx context.Context, operation string, wait time.Duration)
+
+	holds holds
+}
 
 // Keep is the step that holds a write back while a different one may still land on top of it.
-func Keep(onWait func(context.Context, string, time.Duration), next call.Step) call.Step {
-	f := &fence{}
+func (k *Keeper) Keep(next call.Step) call.Step {
 	return func(ctx context.Context, r *call.Request) call.Result {
 		if r.Safety != call.Replaces && r.Method != http.MethodPatch {
 			res := next(ctx, r)
-			res.LateUntil = time.Time{} // a late copy of these changes nothing
-			if card := res.Resource(); card.ExternalID != "" {
-				f.link(card.ID, nameOf(call.CardByExternalID, card.ExternalID))
-			} else if r.Makes == call.MakesCard {
-				f.link(card.ID, unnamed)
-			}
+			res.LateUntil = time.Time{} // a late copy of a read or a creation changes nothing
+			k.holds.noteNames(&res)
 			return res
 		}
-		for wait := f.wait(r); wait > 0 && ctx.Err() == nil; wait = f.wait(r) {
-			if wait >= call.WithinDeadline(ctx, r.TimeLeft()) {
-				res := call.Unsent(r, call.EarlierWrite, errEarlierWrite)
-				res.RetryAfter = wait
-				return res
-			}
-			onWait(ctx, r.Name, wait)
-			call.Sleep(ctx, wait)
+		if retryAfter, err := k.awaitTurn(ctx, r, next); err != nil {
+			res := call.Unsent(r, call.EarlierWrite, err)
+			res.RetryAfter = retryAfter
+			return res
 		}
 		res := next(ctx, r)
-		if r.Safety != call.Replaces && !res.Known.Unknown() {
+		if r.Keyed() && !res.Known.Unknown() {
 			res.LateUntil = time.Time{} // a late copy would get the stored answer
 		}
-		f.note(&res)
+		k.holds.noteNames(&res)
+		k.holds.noteWrite(&res)
 		return res
 	}
 }
 
-// A fence remembers which writes may still arrive, by the name of their card or webhook.
-type fence struct {
-	mu      sync.Mutex
-	holds   map[name]hold
-	sweepAt int
-	// Until these times an upsert, or a write by id, may arrive at a card whose other name we lack.
-	strayUpsert, strayByID time.Time
-	// links is a ring of the cards seen lately. It is searched only while some write may arrive late.
-	links    []link
-	nextLink int
-	quietAt  time.Time // when none can
-}
+// ErrNoTime is a write that cannot wait for an earlier one.
+var ErrNoTime = errors.New("an earlier write to the same thing may still arrive, and this call has too little time to wait for it")
 
-// A name is a hash of a path. A card has one by its id, and may have one by its external id.
-type name uint64
-
-const unnamed name = 0
-
-type link struct{ byID, byExternalID name }
-
-const linksKept = 4096
-
-type hold struct {
-	write uint64 // which need not wait for itself
-	until time.Time
-}
-
-var fenceSeed = maphash.MakeSeed()
-
-func nameOf(naming call.Naming, id string) name {
-	return name(maphash.String(fenceSeed, id) + uint64(naming))
-}
-
-func ownName(r *call.Request) name {
-	if r.Naming == call.ByPath {
-		return nameOf(call.ByPath, r.Target.Path)
-	}
-	return nameOf(r.Naming, r.ID)
-}
-
-func fingerprintWrite(r *call.Request) uint64 {
-	identity := [3]string{r.Method, r.Target.Query}
-	if r.Keyed() {
-		identity[2] = r.Key.Key
-	}
-	return maphash.Comparable(fenceSeed, identity) ^ maphash.Bytes(fenceSeed, r.Body)
-}
-
-func isUpsert(r *call.Request) bool { return r.Naming == call.CardByExternalID }
-
-func (f *fence) link(id string, byExternalID name) (byID name) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	byID = nameOf(call.CardByID, id)
-	if len(f.links) < linksKept {
-		f.links = append(f.links, link{})
-	}
-	f.links[f.nextLink], f.nextLink = link{byID, byExternalID}, (f.nextLink+1)%linksKept
-	return byID
-}
-
-// namesOf returns r's own name and, for a card by id, its other one. complete is
-// false if the card may have an external id that we have not seen.
-func (f *fence) namesOf(r *call.Request) (names [2]name, complete bool) {
-	names[0] = ownName(r)
-	if r.Naming != call.CardByID {
-		return names, true
-	}
-	for _, l := range f.links {
-		if l.byID == names[0] && names[1] == unnamed {
-			names[1], complete = l.byExternalID, true
+// awaitTurn returns nil once nothing is in r's way, or ctx has ended.
+func (k *Keeper) awaitTurn(ctx context.Context, r *call.Request, next call.Step) (retryAfter time.Duration, err error) {
+	for ctx.Err() == nil {
+		obstacle := k.holds.inTheWayOf(r)
+		wait := time.Until(obstacle.until)
+		switch {
+		case wait <= 0:
+			return 0, nil
+		case obstacle.cardToRead != "":
+			err := k.readCard(ctx, r, obstacle.cardToRead, wait, next)
+			if left := time.Until(obstacle.until); err != nil && left > 0 && ctx.Err() == nil {
+				return left, fmt.Errorf("an earlier write may still arrive, and the read to tell whether it is to the same card failed: %w", err)
+			}
+		case wait >= call.WithinDeadline(ctx, r.TimeLeft()):
+			return wait, ErrNoTime
+		default:
+			k.OnWait(ctx, r.Name, wait)
+			call.Sleep(ctx, wait)
 		}
 	}
-	return names, complete
+	return 0, nil
 }
 
-// wait returns how long r must stay back.
-func (f *fence) wait(r *call.Request) time.Duration {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !time.Now().Before(f.quietAt) {
-		return 0
+// readCard learns a card's external id, on behalf of write and for no longer than limit.
+func (k *Keeper) readCard(ctx context.Context, write *call.Request, id string, limit time.Duration, next call.Step) error {
+	target, err := wire.NewTarget(k.GetCard.Path, id)
+	if err != nil {
+		return err
 	}
-	var until time.Time
-	names, complete := f.namesOf(r)
-	if isUpsert(r) {
-		until = f.strayByID
-	} else if !complete {
-		until = f.strayUpsert
+	read := &call.Request{
+		Endpoint: k.GetCard, Target: target, URL: target.Under(k.BaseURL), ID: id,
+		Headers: write.Headers, APIKey: write.APIKey, UserAgent: write.UserAgent,
+		Policy: write.Policy, Started: time.Now(),
 	}
-	for _, n := range names {
-		if h, held := f.holds[n]; held && h.write != fingerprintWrite(r) {
-			until = call.Latest(until, h.until)
-		}
+	read.Policy.MaxElapsed = min(limit, write.TimeLeft())
+	read.Probed = true // a write waits for it, so a lost answer must not cost a whole timeout
+	res := next(ctx, read)
+	switch {
+	case res.Known == call.Done && res.Last.Resource != nil:
+		k.holds.link(id, res.Resource().ExternalID)
+	case res.Reason == call.Rejected && res.Last.NotFound():
+		k.holds.link(id, "") // its id will name no other card
+	case res.Last != nil && res.Cause == nil:
+		return fmt.Errorf("the answer was %d", res.Last.Status())
+	default:
+		return errors.New(string(res.Reason)) // not its cause, which would pass for the write's
 	}
-	return time.Until(until)
-}
-
-// note learns from a write that has ended.
-func (f *fence) note(res *call.Result) {
-	r, upserted := res.Request, unnamed
-	if id := res.Resource().ID; id != "" && isUpsert(r) {
-		upserted = f.link(id, ownName(r))
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.quietAt = call.Latest(f.quietAt, res.LateUntil); !time.Now().Before(f.quietAt) {
-		return
-	}
-	names, complete := f.namesOf(r)
-	for _, n := range []name{names[0], names[1], upserted} {
-		if n != unnamed && !res.LateUntil.IsZero() {
-			f.add(n, hold{fingerprintWrite(r), res.LateUntil})
-		} else if h, held := f.holds[n]; held && r.Keyed() && !res.Known.Unknown() && h.write == fingerprintWrite(r) {
-			delete(f.holds, n) // the repeat of an unknown PATCH has settled it
-		}
-	}
-	if isUpsert(r) && upserted == unnamed {
-		f.strayUpsert = call.Latest(f.strayUpsert, res.LateUntil)
-	} else if !complete && res.Known != call.Done { // a card that is gone cannot be deleted again
-		f.strayByID = call.Latest(f.strayByID, res.LateUntil)
-	}
-}
-
-func (f *fence) add(n name, h hold) {
-	now := time.Now()
-	if f.holds == nil {
-		f.holds = map[name]hold{}
-	}
-	if len(f.holds) >= f.sweepAt {
-		maps.DeleteFunc(f.holds, func(_ name, h hold) bool { return h.until.Before(now) })
-		f.sweepAt = 2*len(f.holds) + 64
-	}
-	if earlier := f.holds[n]; earlier.until.After(now) {
-		if h.until = call.Latest(h.until, earlier.until); h.write != earlier.write {
-			h.write = 0 // two calls at once: every write must wait
-		}
-	}
-	f.holds[n] = h
+	return nil
 }

@@ -16,6 +16,7 @@ type Loop struct {
 	Base http.RoundTripper
 	// OnAttempt hears of each request that has ended, before any wait.
 	OnAttempt func(context.Context, *call.Request, Report)
+	Crowd     *Crowd
 
 	prober    prober
 	hasWorked atomic.Bool
@@ -33,7 +34,7 @@ type Report struct {
 func (l *Loop) Run(ctx context.Context, r *call.Request) call.Result {
 	var (
 		res      = call.Result{Request: r, Verdict: call.Verdict{Known: r.Key.Known}, Attempts: r.EarlierAttempts}
-		pace     = pace{request: r}
+		pace     = pace{request: r, crowd: l.Crowd}
 		signedBy atomic.Pointer[string]
 	)
 	for {
@@ -51,7 +52,7 @@ func (l *Loop) Run(ctx context.Context, r *call.Request) call.Result {
 			l.OnAttempt(ctx, r, Report{Answer: other, Reason: reasonAside(other)})
 		}
 		count(&res, a)
-		res.Cause, res.KnownBefore = a.Err, res.Known
+		res.Cause = a.Err
 		res.Verdict = call.Decide(r, call.Situation{Known: res.Known, AskedOnceMore: pace.askedOnceMore, HasWorked: l.hasWorked.Load()}, a)
 		if res.Reason == call.OK {
 			l.hasWorked.Store(true)
@@ -85,5 +86,6 @@ func count(res *call.Result, a *call.Answer) {
 	}
 	if late := a.Lateness(res.Request.Policy.AttemptTimeout); late > 0 {
 		res.LateUntil = call.Latest(res.LateUntil, time.Now().Add(late))
+		res.CopyMayArrive = true
 	}
 }

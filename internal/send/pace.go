@@ -3,7 +3,6 @@ package send
 import (
 	"context"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -14,6 +13,7 @@ import (
 // A pace applies the policy to one call's verdicts: whether to go again, and when.
 type pace struct {
 	request       *call.Request
+	crowd         *Crowd
 	spent         int           // attempts that count towards MaxAttempts
 	streamed      time.Duration // which does not count towards MaxElapsed
 	backoff       *backoff.ExponentialBackOff
@@ -65,7 +65,7 @@ func (p *pace) obey(retryAfter, left time.Duration) time.Duration {
 	if wait >= left {
 		return wait
 	}
-	return wait + min(jitter(wait), (left-wait)/2)
+	return wait + min(p.crowd.join(wait), (left-wait)/2)
 }
 
 func (p *pace) backOff() time.Duration {
@@ -89,9 +89,4 @@ func newBackoff(initial, limit time.Duration) *backoff.ExponentialBackOff {
 		backoff.WithRandomizationFactor(1.0/3),
 		backoff.WithMaxElapsedTime(0),
 	)
-}
-
-// jitter keeps callers that were given one Retry-After from waking together.
-func jitter(wait time.Duration) time.Duration {
-	return rand.N(min(wait/10, time.Second) + 1)
 }

@@ -52,7 +52,9 @@ func (p *prober) accompany(f *flight, n int, limit time.Duration) (a *call.Answe
 		probes.run()
 	})
 	first := f.transmit(n)
-	p.learn(first, load, stall)
+	if r.Safety != call.OnlyReads { // a read says nothing of how long a write takes
+		p.learn(first, load, stall)
+	}
 	if timer.Stop() {
 		return first, nil
 	}
@@ -108,7 +110,7 @@ func (p *probing) collect(a *call.Answer) {
 	}
 	p.answers = append(p.answers, p.flight.setAside(a))
 	if a.RetryAfter > max(time.Until(p.notBefore), 0) {
-		p.notBefore = time.Now().Add(a.RetryAfter).Add(jitter(a.RetryAfter))
+		p.notBefore = time.Now().Add(a.RetryAfter)
 	}
 }
 

@@ -24,33 +24,50 @@ const (
 // A prober is what a client's calls share: how long an attempt typically takes,
 // and a budget that keeps a slow server from being hit twice as hard.
 type prober struct {
-	bytesInFlight atomic.Int64
+	bytesInFlight, requestsInFlight atomic.Int64
 
-	mu           sync.Mutex
-	typical      time.Duration // 0 while there is no history
-	typicalBytes int64         // in flight when those attempts began
-	debt         int           // in calls
+	mu      sync.Mutex
+	typical time.Duration // 0 while there is no history
+	// typicalUpload is how many bytes, past the instant ones, the link has carried in that time.
+	typicalUpload float64
+	debt          int // in calls
 }
 
 // A load is what was in flight when an attempt began, itself included.
-type load struct{ bytes int64 }
+type load struct {
+	bytes int64
+	// proven is what the attempt's success shows that the link carried meanwhile.
+	// A small card that slips past a large one proves nothing of the large one.
+	proven int64
+}
 
-func (p *prober) begin(bodyBytes int) load { return load{p.bytesInFlight.Add(int64(bodyBytes))} }
+func (p *prober) begin(bodyBytes int) load {
+	bytes, requests := p.bytesInFlight.Add(int64(bodyBytes)), p.requestsInFlight.Add(1)
+	return load{bytes: bytes, proven: min(bytes, int64(bodyBytes)*requests)}
+}
 
-func (p *prober) end(bodyBytes int) { p.bytesInFlight.Add(-int64(bodyBytes)) }
+func (p *prober) end(bodyBytes int) {
+	p.bytesInFlight.Add(-int64(bodyBytes))
+	p.requestsInFlight.Add(-1)
+}
+
+func pastInstant(bytes int64) float64 { return float64(max(bytes-instantBytes, 0)) }
 
 // stall is how long an attempt may be open, with so many bytes in flight, before it is probed.
 func (p *prober) stall(bytes int64) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	upload := time.Duration(max(bytes-instantBytes, 0)) * (time.Second / slowBytesPerSecond)
+	upload := pastInstant(bytes)
+	onSlowLink := time.Duration(upload / slowBytesPerSecond * float64(time.Second))
 	if p.typical == 0 {
-		return stallNoHistory + upload
+		return stallNoHistory + onSlowLink
 	}
 	usual := max(stallFactor*p.typical, minStall)
-	// History shows that the link is at least this fast.
-	scaled := float64(stallFactor*p.typical) * float64(bytes) / float64(p.typicalBytes)
-	return max(usual, time.Duration(min(scaled, float64(usual+upload))))
+	if p.typicalUpload == 0 {
+		return usual + onSlowLink
+	}
+	onProvenLink := float64(stallFactor*p.typical) * upload / p.typicalUpload
+	return max(usual, time.Duration(min(onProvenLink, float64(usual+onSlowLink))))
 }
 
 func (p *prober) learn(a *call.Answer, l load, stall time.Duration) {
@@ -59,16 +76,15 @@ func (p *prober) learn(a *call.Answer, l load, stall time.Duration) {
 	if a.Number == 1 {
 		p.debt = max(p.debt-1, 0)
 	}
-	bytes := max(l.bytes, instantBytes)
 	switch {
 	case call.MeaningOf(a) != call.OK:
 	case p.typical == 0:
-		p.typical, p.typicalBytes = max(a.Took, 1), bytes
+		p.typical, p.typicalUpload = max(a.Took, 1), pastInstant(l.proven)
 	default:
 		// Capping a sample lets a lasting slowdown move the average within a few
 		// dozen calls, while one outlier barely does.
 		p.typical += (min(a.Took, stall) - p.typical) / 16
-		p.typicalBytes += (bytes - p.typicalBytes) / 16
+		p.typicalUpload += (pastInstant(l.proven) - p.typicalUpload) / 16
 	}
 }
 

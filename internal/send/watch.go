@@ -90,6 +90,10 @@ func (w *watch) wroteHeader(name string, values []string) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// It is too late to stop the headers on HTTP/2, and with no body they are the whole request.
+	if w.conn != nil && len(w.flight.request.Body) == 0 {
+		defer w.conn.Close()
+	}
 	w.refuse(keys.ErrAPIKeySwapped)
 }
 
