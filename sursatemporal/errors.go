@@ -3,7 +3,6 @@ package sursatemporal
 import (
 	"context"
 	"errors"
-	"net/http"
 
 	"go.temporal.io/sdk/temporal"
 
@@ -27,25 +26,28 @@ type Failure struct {
 
 // ApplicationError turns the error of a Sursa call into one for an activity to
 // return; nil stays nil. What is not [sursa.Retryable] is non-retryable, and
-// Retry-After becomes the next delay. A cancellation cancels the activity.
-// [FailureOf] reads the rest back.
+// Retry-After becomes the next delay. The activity ends as canceled only if
+// Temporal asked for that, and not when its worker shuts down. [FailureOf] reads the rest back.
 //
-// A PUT or DELETE that fails is always reported as unknown. Sursa keeps no record
-// of one, so an earlier attempt of the activity may have carried it out.
+// A PUT, a DELETE or a document that fails is always reported as unknown. Sursa keeps
+// no record of one, so an earlier attempt of the activity may have carried it out.
 func ApplicationError(err error) error {
 	if err == nil {
 		return nil
 	}
-	// There is no Cause: its text would enter the history without redaction.
-	options := temporal.ApplicationErrorOptions{NonRetryable: !sursa.Retryable(err)}
+	options := temporal.ApplicationErrorOptions{NonRetryable: !sursa.Retryable(err), NextRetryDelay: sursa.RetryAfter(err)}
 	failure := Failure{Unknown: errors.Is(err, sursa.ErrOutcomeUnknown)}
 	if e, ok := errors.AsType[*sursa.Error](err); ok {
-		options.NextRetryDelay = e.RetryAfter
 		failure.Ticket, failure.StatusCode, failure.Code, failure.RequestID = e.Ticket(), e.StatusCode, e.Code, e.RequestID
-		failure.Unknown = failure.Unknown || e.Method == http.MethodPut || e.Method == http.MethodDelete
+		failure.Unknown = failure.Unknown || e.Replaces
 	}
-	if errors.Is(err, context.Canceled) {
-		return temporal.NewCanceledError(failure) // Temporal retries it unless it asked for the cancellation
+	switch {
+	case temporal.IsCanceledError(err): // the cause with which Temporal ends the context
+		return temporal.NewCanceledError(failure)
+	case errors.Is(err, context.Canceled):
+		// The worker still turns this into a cancellation if one was asked for. Any other
+		// Cause would put its text into the history without redaction.
+		options.Cause, options.NonRetryable = context.Canceled, false
 	}
 	options.Details = append(options.Details, failure)
 	return temporal.NewApplicationErrorWithOptions(err.Error(), ErrorType, options)
@@ -53,10 +55,9 @@ func ApplicationError(err error) error {
 
 // FailureOf finds the [Failure] in an activity's or a workflow's error.
 //
-// If Temporal timed the activity out or canceled it, its last attempt said
-// nothing, and whatever it was writing is unknown: FailureOf then reports
-// Unknown, with the ticket of an earlier attempt if there is one. For any
-// other error it returns false.
+// If the activity timed out, was canceled or was cut short by its worker's shutdown,
+// whatever it was writing is unknown. FailureOf then reports Unknown, with a ticket
+// if any attempt left one. For any other error it returns false.
 func FailureOf(err error) (failure Failure, ok bool) {
 	for cause := err; cause != nil && !ok; cause = errors.Unwrap(cause) {
 		if app, is := errors.AsType[*temporal.ApplicationError](cause); is && app.Type() == ErrorType {
@@ -66,8 +67,15 @@ func FailureOf(err error) (failure Failure, ok bool) {
 	if canceled, is := errors.AsType[*temporal.CanceledError](err); is && !ok {
 		_ = canceled.Details(&failure) // it has none unless ApplicationError made it
 	}
-	if temporal.IsTimeoutError(err) || temporal.IsCanceledError(err) {
+	if temporal.IsTimeoutError(err) || temporal.IsCanceledError(err) || (!ok && wasCutShort(err)) {
 		failure.Unknown, ok = true, true
 	}
 	return failure, ok
+}
+
+// wasCutShort reports the error that a worker puts in place of the activity's own
+// when it shuts down while it encodes that one. Only its text is in the history.
+func wasCutShort(err error) bool {
+	app, ok := errors.AsType[*temporal.ApplicationError](err)
+	return ok && app.Message() == context.Canceled.Error()
 }

@@ -8,6 +8,7 @@ package sursatemporal
 import (
 	"cmp"
 	"context"
+	"strconv"
 
 	"go.temporal.io/sdk/activity"
 
@@ -39,15 +40,28 @@ func PinOf(client *sursa.Client) Pin {
 // The key holds the run id. A reset, a continue-as-new or a retry of the whole
 // workflow starts a new run, and so does not protect the writes of the old one.
 // A ledger with keys derived from your records does; see package sursasync.
+// Two activities in turn may share an ActivityID of yours, unless it is a bare number,
+// which cannot be told from one that Temporal chose.
 // It is not for local activities, whose scheduling is not recorded before they run.
 func WithActivityKey(ctx context.Context, pin Pin, parts ...string) sursa.CallOption {
 	info := activity.GetInfo(ctx)
 	// A run id is unique, so the namespace and workflow id would add nothing.
 	runID := cmp.Or(info.WorkflowExecution.RunID, info.ActivityRunID)
-	parts = append([]string{"temporal", runID, info.ActivityID}, parts...)
+	parts = append([]string{"temporal", runID, identityOf(info)}, parts...)
 	key, err := sursa.DeriveKey(parts...)
 	if err != nil {
 		return sursa.WithDerivedKey(parts...) // which fails the call with err
 	}
 	return sursa.WithTicket(sursa.Ticket{Key: key, FirstAttemptAt: info.ScheduledTime, Credential: pin.Credential})
+}
+
+// identityOf tells an activity from the others of its run. Temporal numbers them,
+// but a workflow may choose an id itself, and use it again once its activity has ended.
+func identityOf(info activity.Info) string {
+	_, err := strconv.ParseUint(info.ActivityID, 10, 63)
+	isNumber, standsAlone := err == nil, info.WorkflowExecution.RunID == ""
+	if isNumber || standsAlone {
+		return info.ActivityID
+	}
+	return info.ActivityID + "@" + strconv.FormatInt(info.ScheduledTime.UnixNano(), 10)
 }

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/sursa-go/sursa"
@@ -28,10 +29,14 @@ var (
 
 // execute runs a workflow that runs work as an activity, the given number of times.
 func execute(times int, work func(context.Context) error) (*testsuite.TestWorkflowEnvironment, error) {
+	return executeAs("", times, work)
+}
+
+func executeAs(activityID string, times int, work func(context.Context) error) (*testsuite.TestWorkflowEnvironment, error) {
 	env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
 	env.RegisterActivityWithOptions(func(ctx context.Context) error { return sursatemporal.ApplicationError(work(ctx)) }, activity.RegisterOptions{Name: "work"})
 	env.ExecuteWorkflow(func(ctx workflow.Context) error {
-		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 3}})
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{ActivityID: activityID, StartToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 3}})
 		for range times {
 			if err := workflow.ExecuteActivity(ctx, "work").Get(ctx, nil); err != nil {
 				return fmt.Errorf("importing: %w", err)
@@ -156,14 +161,28 @@ func TestATimedOutActivityIsUnknown(t *testing.T) {
 	}
 }
 
-func TestACancellationCancelsTheActivity(t *testing.T) {
+func TestOnlyTemporalsOwnCancellationCancelsTheActivity(t *testing.T) {
 	sim := sursatest.New(t)
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	_, err := sim.Client(t).Cards.CreateText(ctx, params, sursa.WithIdempotencyKey("k"))
-	err = sursatemporal.ApplicationError(err)
-	if failure, _ := sursatemporal.FailureOf(err); !temporal.IsCanceledError(err) || failure.Ticket.Key != "k" {
-		t.Errorf("got %+v from %v", failure, err)
+	for cause, canceled := range map[error]bool{temporal.NewCanceledError(): true, worker.ErrWorkerShutdown: false, context.Canceled: false} {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cancel(cause)
+		_, err := sim.Client(t).Cards.CreateText(ctx, params, sursa.WithIdempotencyKey("k"))
+		err = sursatemporal.ApplicationError(err)
+		if failure, _ := sursatemporal.FailureOf(err); temporal.IsCanceledError(err) != canceled || failure.Ticket.Key != "k" {
+			t.Errorf("got %+v from %v", failure, err)
+		}
+		if app, ok := errors.AsType[*temporal.ApplicationError](err); ok == canceled || (ok && app.NonRetryable()) {
+			t.Errorf("%v would not be retried", err)
+		}
+	}
+}
+
+func TestTwoActivitiesInTurnMayShareAnID(t *testing.T) {
+	sim := sursatest.New(t)
+	sim.Script(sursatest.Match{}, sursatest.CutBody())
+	_, err := executeAs("our own", 2, creating(sim.Client(t, oneAttempt)))
+	if err != nil || len(sim.Cards()) != 2 || len(sim.Requests()) != 3 {
+		t.Errorf("%d cards after %d requests, %v", len(sim.Cards()), len(sim.Requests()), err)
 	}
 }
 

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -25,16 +26,13 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pgtest"
+	"github.com/sursa-go/sursa/internal/servertest"
 	"github.com/sursa-go/sursa/sursatemporal"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 func TestOnARealServer(t *testing.T) {
-	program, err := exec.LookPath("temporal")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("the temporal command is not installed")
-	}
-	expect.NoError(t, err)
+	program := servertest.Find(t, "temporal")
 	// This runs "temporal server start-dev" on loopback, with its version check off.
 	server, err := testsuite.StartDevServer(t.Context(), testsuite.DevServerOptions{
 		ExistingPath: program, Stdout: io.Discard, Stderr: io.Discard,
@@ -47,6 +45,8 @@ func TestOnARealServer(t *testing.T) {
 	})
 	t.Run("a worker is killed and the workflow is reset", func(t *testing.T) { killAWorker(t, server) })
 	t.Run("all attempts have one ticket", func(t *testing.T) { compareTickets(t, server.Client()) })
+	t.Run("a worker shuts down during the last attempt", func(t *testing.T) { interrupt(t, server.Client(), false) })
+	t.Run("the workflow is canceled", func(t *testing.T) { interrupt(t, server.Client(), true) })
 }
 
 func killAWorker(t *testing.T, server *testsuite.DevServer) {
@@ -141,7 +141,8 @@ func compareTickets(t *testing.T, temporal client.Client) {
 		return sursatemporal.ApplicationError(err)
 	}, activity.RegisterOptions{Name: "create"})
 	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
-		return workflow.ExecuteActivity(workflow.WithStartToCloseTimeout(ctx, time.Minute), "create").Get(ctx, nil)
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{ActivityID: "our own", StartToCloseTimeout: time.Minute})
+		return workflow.ExecuteActivity(ctx, "create").Get(ctx, nil)
 	}, workflow.RegisterOptions{Name: "once"})
 	expect.NoError(t, w.Start())
 	defer w.Stop()
@@ -156,4 +157,43 @@ func compareTickets(t *testing.T, temporal client.Client) {
 	if gap := requests[1].Time.Sub(requests[0].Time); gap < 1900*time.Millisecond {
 		t.Errorf("retried after %v, sooner than Retry-After", gap)
 	}
+}
+
+// interrupt ends an activity's context during a write: by canceling its workflow, or by stopping its worker.
+func interrupt(t *testing.T, temporal client.Client, cancel bool) {
+	sim := sursatest.New(t)
+	sim.Always(sursatest.Match{}, sursatest.NeverAnswer())
+	sursaClient := sim.Client(t)
+	activities := worker.New(temporal, t.Name(), worker.Options{DisableWorkflowWorker: true})
+	activities.RegisterActivityWithOptions(func(ctx context.Context) error {
+		defer new(shardProgress).keepBeating(ctx)()
+		_, err := sursaClient.Cards.CreateText(ctx, sampleRecord(1), sursa.WithIdempotencyKey("k"))
+		return sursatemporal.ApplicationError(err)
+	}, activity.RegisterOptions{Name: "create"})
+	workflows := worker.New(temporal, t.Name(), worker.Options{LocalActivityWorkerOnly: true})
+	workflows.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+			StartToCloseTimeout: time.Minute, HeartbeatTimeout: 3 * time.Second, WaitForCancellation: true, RetryPolicy: &sdk.RetryPolicy{MaximumAttempts: 1},
+		})
+		return workflow.ExecuteActivity(ctx, "create").Get(ctx, nil)
+	}, workflow.RegisterOptions{Name: "once"})
+	for _, w := range []worker.Worker{activities, workflows} {
+		expect.NoError(t, w.Start())
+		defer w.Stop()
+	}
+
+	run, err := temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: t.Name()}, "once")
+	expect.NoError(t, err)
+	for poll := time.Tick(10 * time.Millisecond); len(sim.Cards()) == 0; {
+		<-poll
+	}
+	if cancel {
+		expect.NoError(t, temporal.CancelWorkflow(t.Context(), run.GetID(), ""))
+	} else {
+		activities.Stop()
+	}
+	err = run.Get(t.Context(), nil)
+	failure, _ := sursatemporal.FailureOf(err)
+	expect.Equal(t, "canceled", sdk.IsCanceledError(err), cancel)
+	expect.Equal(t, fmt.Sprint("unknown, after ", err), failure.Unknown, true)
 }
