@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"sync"
@@ -26,6 +28,7 @@ type scenario struct {
 	seeds  uint64  // to take the median of, where a few unlucky records decide the time
 	at     float64 // the share of the records at which midway is called
 	midway func(*sursatest.Server)
+	front  func(http.Handler) http.Handler // a gateway before the simulator
 }
 
 var scenarios = []scenario{
@@ -39,8 +42,9 @@ var scenarios = []scenario{
 	{name: "Calm"},
 	{name: "2% of operations take 1.5 s", faults: []sursatest.Rate{rate(0.02, sursatest.Hold(1500*time.Millisecond))}},
 	{name: "The server turns 20 times slower", at: 2.0 / 3, midway: func(sim *sursatest.Server) { sim.SetLatency(20 * operationTime) }},
-	{name: "A limit of 300 a second", midway: func(sim *sursatest.Server) { sim.SetRateLimit(300) }},
-	{name: "2% stray 429s", faults: []sursatest.Rate{rate(0.02, sursatest.Status(429).WithRetryAfter("1"))}},
+	{name: "A steady limit of 300 a second", seeds: 3, midway: func(sim *sursatest.Server) { sim.SetRateLimit(300) }},
+	{name: "A limit of 300 that resets every second", seeds: 3, front: limitEachSecond(300)},
+	{name: "2% stray 429s", seeds: 3, faults: []sursatest.Rate{rate(0.02, sursatest.Status(429).WithRetryAfter("1"))}},
 }
 
 type jobResult struct {
@@ -96,7 +100,13 @@ func runJob(ctx context.Context, s scenario, client contender, records int, seed
 	defer sim.Close()
 	sim.SetLatency(operationTime)
 	sim.Randomly(everything, seed, s.faults...)
-	create := client.make(sim.URL)
+	url := sim.URL
+	if s.front != nil {
+		gateway := httptest.NewServer(s.front(proxyTo(sim)))
+		defer gateway.Close()
+		url = gateway.URL
+	}
+	create := client.make(url)
 
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

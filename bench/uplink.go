@@ -12,9 +12,9 @@ import (
 	limit "golang.org/x/time/rate"
 )
 
-// throughUplink returns the URL of a relay to url, whose connections share a megabyte a second on the way up.
+// throughUplink returns the URL of a relay to url, whose connections share 700 KB a second on the way up.
 func throughUplink(ctx context.Context, url string, sent *atomic.Int64) string {
-	listener, link := must(new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")), limit.NewLimiter(1e6, 8<<10)
+	listener, link := must(new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")), limit.NewLimiter(700e3, 8<<10)
 	relay := func(client, server net.Conn) {
 		defer server.Close()
 		go func() { _, _ = io.Copy(client, server) }()
@@ -36,18 +36,23 @@ func throughUplink(ctx context.Context, url string, sent *atomic.Int64) string {
 }
 
 func printUplink(ctx context.Context) {
-	url, stop := startServer(ctx, "steady")
+	url, stop := startServer(ctx, "quick")
 	defer stop()
 	printHead(namesOf("Upload", []contender{ours, floor})...)
 	for _, c := range []struct {
 		name          string
 		cards, length int
-	}{{"One card of 1 MB", 1, 1e6}, {"One card of 10 MB", 1, 1e7}, {"96 cards of 100 KB, on 32 workers", 96, 1e5}} {
+	}{
+		{"One card of 2 MB", 1, 2e6}, {"One card of 10 MB", 1, 1e7},
+		{"6 cards of 300 KB at once", 6, 3e5}, {"24 cards of 70 KB at once", 24, 7e4}, {"96 cards of 100 KB, on 32 workers", 96, 1e5},
+	} {
 		row, text := []string{c.name}, cut(cjkText(), c.length) // which every client encodes to the same bytes
 		for _, client := range []contender{ours, floor} {
 			var sent atomic.Int64
 			create := client.make(throughUplink(ctx, url, &sent))
-			must(create(ctx, newID(), recordContent("0"))) // so that it has seen a small card go quickly
+			for range 30 { // so that it has seen small cards go quickly
+				must(create(ctx, newID(), recordContent("0")))
+			}
 			took := timed(func() {
 				pool(workers, c.cards, func(i int) { must(create(ctx, newID(), content{strconv.Itoa(i), text})) })
 			})
