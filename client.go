@@ -82,7 +82,10 @@ func NewClient(opts ...Option) (*Client, error) {
 			inOrder.Keep( // stay behind a write that may still arrive
 				attempts.Run))) // send, wait and retry
 
-	c.door = inner.DoorTo(&inner.Parts{Ring: c.apiKeys, Host: wire.HostOf(c.baseURL), Policy: c.policy.Over(call.DefaultPolicy)})
+	c.door = inner.DoorTo(&inner.Parts{
+		Ring: c.apiKeys, Host: wire.HostOf(c.baseURL), AttemptTimeout: c.policy.Over(call.DefaultPolicy).AttemptTimeout,
+		Encode: bodyEncoder.Encode, OnWait: c.observers.waiting,
+	})
 	c.Cards = &CardsService{c}
 	c.Webhooks = &WebhooksService{c}
 	c.Catalog = &CatalogService{c}
@@ -147,6 +150,7 @@ func (c *Client) invoke(ctx context.Context, e call.Endpoint, in input) (call.Re
 	if err != nil {
 		return call.Result{}, e.Refuse(err)
 	}
+	r.Claim = call.ClaimIn(ctx)
 	return c.observers.watch(ctx, r, c.send)
 }
 

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/claim"
+	"github.com/sursa-go/sursa/internal/ensure"
 	"github.com/sursa-go/sursa/internal/once"
 )
 
@@ -18,133 +19,86 @@ var ensureWebhook = call.Endpoint{Name: "webhooks.ensure", Safety: call.Replaces
 // and otherwise sends nothing. It creates another only if Sursa itself answers
 // an update with 404.
 //
+// Any number of replicas may call it at once, and the params of the latest call
+// win. A call waits while an earlier one's different update may still arrive.
+//
 // Secret is set only when the webhook is created, so store it then.
 func (s *WebhooksService) Ensure(ctx context.Context, name string, params WebhookParams) (*Webhook, error) {
 	c := s.client
-	key, err := DeriveKey("sursa-go", "webhook", name)
-	body, encodeErr := bodyEncoder.Encode(params, true)
-	if err = errors.Join(err, encodeErr); err == nil && c.account == nil {
-		err = errors.New("it needs a ledger; give the client one with WithLedger")
-	}
-	if err != nil {
+	key, keyErr := DeriveKey("sursa-go", "webhook", name)
+	body, bodyErr := bodyEncoder.Encode(params, true)
+	if err := errors.Join(keyErr, bodyErr); err != nil {
 		return nil, ensureWebhook.Refuse(err)
 	}
-	e := &ensuring{service: s, name: name, entryName: " " + key, params: params, hash: once.HashRequest("", "", "", body)}
-	if params.Events != nil {
-		e.hash += withEvents
+	if c.account == nil {
+		return nil, ensureWebhook.Refuse(errors.New("it needs a ledger; give the client one with WithLedger"))
 	}
-	for {
-		if hook, again, err := e.step(ctx); !again {
-			return hook, err
-		}
-	}
-}
-
-// withEvents ends the hash of params that have Events, which a later update must clear if it has none.
-const withEvents = "+events"
-
-// An ensuring is one call of Ensure. Its ledger entry has the webhook's ID, the
-// hash of its params, and how often it has been replaced as the Generation. Its
-// state is sent while the webhook may differ from those params.
-type ensuring struct {
-	service               *WebhooksService
-	name, entryName, hash string
-	params                WebhookParams
-}
-
-func (e *ensuring) step(ctx context.Context) (hook *Webhook, again bool, err error) {
-	c := e.service.client
 	if err := c.account.Check(ctx); err != nil {
-		return nil, false, e.failure(ctx, err)
+		return nil, c.ensureFailure(ctx, err)
 	}
-	entry, err := c.account.Store().Load(ctx, e.entryName)
+
+	var written *Webhook
+	writer := claim.Writer{
+		Place:          ensure.Place{Store: c.account.Store(), Name: " " + key},
+		Intent:         claim.Intent{Write: claim.Write{Kind: claim.Content, Hash: once.HashRequest("", "", "", body)}, HasEvents: params.Events != nil},
+		AttemptTimeout: c.policy.Over(call.DefaultPolicy).AttemptTimeout,
+		OnWait:         func(ctx context.Context, wait time.Duration) { c.observers.waiting(ctx, ensureWebhook.Name, wait) },
+		Send: func(ctx context.Context, row claim.Row) claim.Outcome {
+			hook, outcome := s.createOrUpdate(ctx, name, params, row)
+			if hook != nil && (written == nil || written.Secret == "" || written.ID != hook.ID) {
+				written = hook
+			}
+			return outcome
+		},
+	}
+	res, err := writer.Write(ctx, ctx)
 	switch {
+	case written != nil && written.Secret != "": // which would be lost with an error
+		return written, nil
 	case err != nil:
-		return nil, false, e.failure(ctx, err)
-	case entry.ID == "":
-		return e.create(ctx, entry)
-	case entry.State == LedgerDone && entry.Request == e.hash:
-		return &Webhook{ID: entry.ID, URL: e.params.URL, Events: e.params.Events, Response: Response{Recalled: true}}, false, nil
+		return nil, c.ensureFailure(ctx, err)
+	case written != nil:
+		return written, nil
+	case res.Row.ID == "": // a later call has taken over, and has not made it yet
+		return nil, c.ensureFailure(ctx, &claim.WaitError{Wait: time.Second})
 	}
-	return e.update(ctx, entry)
+	return &Webhook{ID: res.Row.ID, URL: params.URL, Events: params.Events, Response: Response{Recalled: true}}, nil
 }
 
-func (e *ensuring) create(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
-	hook, err = e.service.Create(ctx, e.params, WithDerivedKey("sursa-go", "webhook", e.name, strconv.Itoa(entry.Generation)))
-	if failed, ok := errors.AsType[*Error](err); ok && failed.RecordedID != "" {
+func (s *WebhooksService) createOrUpdate(ctx context.Context, name string, params WebhookParams, row claim.Row) (hook *Webhook, _ claim.Outcome) {
+	var err error
+	if row.ID == "" {
+		hook, err = s.Create(ctx, params, WithDerivedKey("sursa-go", "webhook", name, strconv.Itoa(row.Generation)))
+	} else {
+		change := WebhookUpdateParams{URL: &params.URL, Events: params.Events, Extra: params.Extra}
+		if change.Events == nil && row.HadEvents {
+			change.Events = []string{}
+		}
+		hook, err = s.Update(ctx, row.ID, change)
+	}
+	failed, _ := errors.AsType[*Error](err)
+	switch {
+	case err == nil:
+		return hook, claim.Outcome{ID: hook.ID}
+	case row.ID != "" && errors.Is(err, ErrNotFound):
+		return nil, claim.Outcome{Again: true, Gone: true, ID: row.ID}
+	case failed != nil && failed.RecordedID != "":
 		// An earlier deploy made it with other params, and died before it could note that.
-		entry.ID, entry.State, entry.Request = failed.RecordedID, LedgerDone, ""
-		return e.noteAndGoOn(ctx, entry)
-	} else if err == nil {
-		entry.ID, entry.State, entry.Request = hook.ID, LedgerDone, e.hash
-		_, _ = once.Swap(ctx, e.service.client.account.Store(), e.entryName, &entry) // the next call can recall it from Create's entry
+		return nil, claim.Outcome{Again: true, ID: failed.RecordedID}
 	}
-	return hook, false, err
+	return nil, claim.Outcome{Err: err}
 }
 
-func (e *ensuring) update(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
-	c := e.service.client
-	change := WebhookUpdateParams{URL: &e.params.URL, Events: e.params.Events, Extra: e.params.Extra}
-	eventsMark := ""
-	if change.Events != nil || strings.HasSuffix(entry.Request, withEvents) {
-		change.Events, eventsMark = append([]string{}, change.Events...), withEvents
+// ensureFailure makes an [*Error] of whatever kept Ensure from sending.
+func (c *Client) ensureFailure(ctx context.Context, err error) error {
+	if call.IsOfAnotherCall(err) {
+		return err
 	}
-	// Another deploy's update may still be on its way, and land after this one.
-	policy, pending := c.policy.Over(call.DefaultPolicy), strings.TrimSuffix(e.hash, withEvents)+eventsMark
-	contested := entry.State == LedgerSent && entry.Request != pending && time.Since(entry.FirstAttemptAt)-policy.AttemptTimeout < policy.MaxElapsed
-	if entry.State, entry.FirstAttemptAt, entry.Request = LedgerSent, time.Now().UTC(), pending; contested {
-		entry.Request = eventsMark // which equals no hash
+	r := &call.Request{Endpoint: ensureWebhook, URL: &c.baseURL}
+	if waiting, ok := errors.AsType[*claim.WaitError](err); ok {
+		res := call.Unsent(r, call.EarlierWrite, claim.ErrNoTime)
+		res.RetryAfter = waiting.Wait
+		return newError(&res)
 	}
-	if stored, err := once.Swap(ctx, c.account.Store(), e.entryName, &entry); err != nil {
-		return nil, false, e.failure(ctx, err)
-	} else if !stored {
-		return nil, true, nil
-	}
-
-	hook, err = e.service.Update(ctx, entry.ID, change)
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return e.noteAndGoOn(ctx, once.Entry{Version: entry.Version, State: LedgerSent, Generation: entry.Generation + 1})
-	case contested, errors.Is(err, ErrOutcomeUnknown):
-	case err != nil:
-		entry.State, entry.Request = LedgerDone, eventsMark
-	default:
-		entry.State, entry.Request = LedgerDone, e.hash
-	}
-	e.noteUpdate(ctx, entry, pending, err == nil || errors.Is(err, ErrOutcomeUnknown))
-	return hook, false, err
-}
-
-// noteUpdate stores how an update ended. If the ledger fails, the entry stays as sent.
-func (e *ensuring) noteUpdate(ctx context.Context, entry once.Entry, sent string, mayHaveRun bool) {
-	ctx, release := call.WithGrace(ctx, once.Grace)
-	defer release()
-	for ledger := e.service.client.account.Store(); ; {
-		if stored, err := once.Swap(ctx, ledger, e.entryName, &entry); stored || err != nil || !mayHaveRun {
-			return
-		}
-		// Another deploy has been here since, and our update may lie on top of its own.
-		now, err := ledger.Load(ctx, e.entryName)
-		if err != nil || now.ID != entry.ID || now.Request == sent || now.Request == e.hash {
-			return
-		}
-		entry.Version, entry.Request = now.Version, ""
-		if strings.HasSuffix(sent, withEvents) || strings.HasSuffix(now.Request, withEvents) {
-			entry.Request = withEvents
-		}
-		if now.State == LedgerSent {
-			entry.State = LedgerSent
-		}
-	}
-}
-
-func (e *ensuring) noteAndGoOn(ctx context.Context, entry once.Entry) (hook *Webhook, again bool, err error) {
-	if _, err := once.Swap(ctx, e.service.client.account.Store(), e.entryName, &entry); err != nil {
-		return nil, false, e.failure(ctx, err)
-	}
-	return nil, true, nil
-}
-
-func (e *ensuring) failure(ctx context.Context, err error) error {
-	return newError(new(once.Failure(ctx, &call.Request{Endpoint: ensureWebhook, URL: &e.service.client.baseURL}, err)))
+	return newError(new(once.Failure(ctx, r, err)))
 }

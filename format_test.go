@@ -75,8 +75,8 @@ func TestGoldenRequestBytes(t *testing.T) {
 			Number: "12345678901234567890", Floats: []float64{1, 0.1, 1e21, 1e-7}, Raw: json.RawMessage(`{ "b": "\u00e9<", "a": 1.0 }`),
 			ByInt: map[int]bool{10: true, 9: false},
 		}, nil)
-		for range client.Chat.Stream(ctx, map[string]any{"z": 1, "request_id": "r", "a": 2}) {
-			break
+		for _, err := range client.Chat.Stream(ctx, map[string]any{"z": 1, "request_id": "r", "a": 2}) {
+			expect.NoError(t, err)
 		}
 
 		requests := sim.Requests()
@@ -126,4 +126,25 @@ func TestGoldenLedgerEntries(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Equal(t, "hash", ledger.Entries["article:7"].Request, "404b7ea8b3cdcd6615d63d06a32058c5")
 	expect.Equal(t, "account", ledger.Entries[" account"].ID, "f02a9101fff6d01c55264b7928353766@localhost ")
+}
+
+// A ledger of the user's own holds a webhook's entry as it is given.
+func TestGoldenWebhookEntries(t *testing.T) {
+	const name, hash = " sursa-go:webhook:orders", "0bcbbb1b4b75822c956c63a00878c6a5"
+	const write = `{"Kind":"content","Hash":"` + hash + `"}`
+	for _, request := range []string{
+		hash + "+events",
+		`{"ChangedAt":"2000-01-01T00:00:00Z","Wanted":` + write + `,"Claimed":` + write + `,"Written":true,"Writers":0,"ClaimID":0,` +
+			`"Exists":true,"ID":"hook_9","Unsure":false,"Generation":2,"HadEvents":true}`,
+	} {
+		sim, ledger := sursatest.New(t), memledger.New()
+		ledger.Entries[name] = sursa.LedgerEntry{Version: 1, State: sursa.LedgerDone, Request: request, ID: "hook_9", Generation: 2}
+		client := sim.Client(t, sursa.WithLedger(ledger))
+		hook, err := client.Webhooks.Ensure(t.Context(), "orders", sursa.WebhookParams{URL: "https://example.com/orders", Events: []string{"card.created"}})
+		expect.Equal(t, "recalled", err == nil && hook.ID == "hook_9" && hook.Response.Recalled, true)
+		_, err = client.Webhooks.Ensure(t.Context(), "orders", sursa.WebhookParams{URL: "https://b"})
+		expect.NoError(t, err)
+		expect.Equal(t, "the update", string(sim.Requests()[0].Body), `{"url":"https://b","events":[]}`)
+		expect.Equal(t, "the next creation", sim.Requests()[1].IdempotencyKey, "sursa-go:webhook:orders:3")
+	}
 }

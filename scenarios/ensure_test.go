@@ -1,7 +1,9 @@
 package scenarios_test
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,26 +59,57 @@ func TestEnsureAfterADeployThatFailed(t *testing.T) {
 	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
 		_, err := ensure(t, restart(), "not a URL")
 		expect.Equal(t, "rejected", result(err), notDone)
-		l.Fails = func(key string, writing sursa.LedgerState) bool {
-			return key == " sursa-go:webhook:orders" && writing != ""
+		l.Fails = func(key string, _ sursa.LedgerState) bool { // as if it died before noting the id
+			return key == " sursa-go:webhook:orders" && len(sim.Webhooks()) > 0
 		}
-		wantEnsured(t, sim, restart(), 1, "https://a") // as if it died before noting the id
+		expect.Equal(t, "the secret", wantEnsured(t, sim, restart(), 1, "https://a").Secret != "", true)
 		l.Fails = nil
 		wantEnsured(t, sim, restart(), 1, "https://b")
 
 		sim.Script(anyRequest, sursatest.CutBody())
 		_, err = ensure(t, restart(singleAttempts), "https://c")
-		expect.Equal(t, "lost", result(err), unknown)
+		expect.Mentions(t, err, "may have taken effect; run it again")
 		wantEnsured(t, sim, restart(), 1, "https://c")
 		wantEnsured(t, sim, restart(), 0, "https://c")
+	})
+}
 
+func TestALateUpdateOfEnsureDoesNotLandOnANewerOne(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
+		wantEnsured(t, sim, restart(), 1, "https://first")
 		sim.Script(anyRequest, sursatest.GatewayTimeout(30*time.Second))
-		_, _ = ensure(t, restart(singleAttempts), "https://late")
-		wantEnsured(t, sim, restart(), 1, "https://c")
-		wantEnsured(t, sim, restart(), 1, "https://c")
-		time.Sleep(time.Hour) // the late one has landed on top
-		wantEnsured(t, sim, restart(), 1, "https://c")
-		wantEnsured(t, sim, restart(), 0, "https://c")
+		_, err := ensure(t, restart(singleAttempts), "https://b")
+		expect.Equal(t, "the first try", result(err), unknown)
+		wantEnsured(t, sim, restart(), 1, "https://b")
+
+		short, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err = restart().Webhooks.Ensure(short, "orders", sursa.WebhookParams{URL: "https://a"})
+		expect.Equal(t, "with no time to wait", fmt.Sprintln(result(err), sursa.Retryable(err), asError(t, err).RetryAfter), "not_done true 1m0s\n")
+		wantEnsured(t, sim, restart(), 1, "https://a")
+		for range 3 {
+			time.Sleep(5 * time.Minute)
+			wantEnsured(t, sim, restart(), 0, "https://a")
+		}
+	})
+}
+
+func TestReplicasThatStartAtOnceMakeOneWebhook(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
+		sim.SetLatency(50 * time.Millisecond)
+		start := time.Now()
+		for _, url := range []string{"https://a", "https://b"} {
+			var replicas sync.WaitGroup
+			for range 5 {
+				replicas.Go(func() {
+					hook, err := ensure(t, restart(), url)
+					expect.Equal(t, "done", err == nil && hook.ID == "hook_1", true)
+				})
+			}
+			replicas.Wait()
+			wantEnsured(t, sim, restart(), 0, url)
+		}
+		expect.Equal(t, "no deploy waits out a claim", time.Since(start) < 5*time.Second, true)
 	})
 }
 
@@ -99,9 +132,9 @@ func TestASlowReplicaCannotLeaveOldParamsForGood(t *testing.T) {
 		go func() { _, _ = ensure(t, restart(), "https://a", "x") }()
 		time.Sleep(time.Second)
 		wantEnsured(t, sim, restart(), 1, "https://a", "x")
-		wantEnsured(t, sim, restart(), 1, "https://b")
-		time.Sleep(time.Minute)
-		wantEnsured(t, sim, restart(), 1, "https://b")
+		_, err := ensure(t, restart(), "https://b")
+		expect.NoError(t, err)
+		time.Sleep(time.Hour)
 		wantEnsured(t, sim, restart(), 0, "https://b")
 	})
 }

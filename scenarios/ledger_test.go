@@ -31,7 +31,7 @@ func remembering(t *testing.T, test func(t *testing.T, sim *sursatest.Server, l 
 
 // accountOf is what package sursasync's Adopt and mirror call.
 func accountOf(client *sursa.Client, l *memledger.Ledger) *once.Account {
-	return inner.Of(client).Account(once.StoreOf(l))
+	return inner.Of(client).Account(fmt.Sprintf("%p", l), once.StoreOf(l))
 }
 
 type restarter = func(...sursa.Option) *sursa.Client

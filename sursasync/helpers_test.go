@@ -41,7 +41,10 @@ func isPostgres(place string) bool { return strings.HasPrefix(place, "postgres:/
 func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeAll func(), err error) {
 	if !isPostgres(place) {
 		ledger, err = sursasync.OpenLedger(ctx, place)
-		return ledger, func() { _ = ledger.Close() }, err
+		if err != nil {
+			return nil, func() {}, err
+		}
+		return ledger, func() { _ = ledger.Close() }, nil
 	}
 	db, err := sql.Open("pgx", place)
 	if err != nil {
@@ -79,8 +82,8 @@ func dump(t *testing.T, place string) string {
 	t.Helper()
 	var all strings.Builder
 	db := direct(t, place)
-	for _, table := range []string{"sursa_keys", "sursa_records"} {
-		rows, err := db.QueryContext(t.Context(), "SELECT * FROM "+table+" ORDER BY account, key")
+	for _, table := range []string{"sursa_keys", "sursa_records", "sursa_members", "sursa_webhooks", "sursa_mirrors"} {
+		rows, err := db.QueryContext(t.Context(), "SELECT * FROM "+table+" ORDER BY 1, 2")
 		expect.NoError(t, err)
 		columns, _ := rows.Columns()
 		values, into := make([]string, len(columns)), make([]any, len(columns))
@@ -89,7 +92,7 @@ func dump(t *testing.T, place string) string {
 		}
 		for rows.Next() {
 			expect.NoError(t, rows.Scan(into...))
-			fmt.Fprintln(&all, values)
+			fmt.Fprintln(&all, table, values)
 		}
 		expect.NoError(t, errors.Join(rows.Err(), rows.Close()))
 	}
@@ -158,3 +161,13 @@ var (
 	rotated    = sursa.WithAPIKey("rotated")
 	sandbox    = sursa.WithAPIKey("sandbox")
 )
+
+// failingOnce is a mirror whose calls make one attempt. If it is killed, it records nothing after that.
+func failingOnce(t *testing.T, sim *sursatest.Server, place string, killed bool) sursasync.Mirror {
+	ledger := open(t, place)
+	return mirrorOf(sim.Client(t, oneAttempt, sursa.WithObserver(sursa.Observer{OnOutcome: func(context.Context, sursa.Outcome) {
+		if killed {
+			_ = ledger.Close()
+		}
+	}})), ledger)
+}

@@ -102,8 +102,10 @@ func TestMarking(t *testing.T) {
 		sim.Script(sursatest.Match{IdempotencyKey: "article:1"}, sursatest.Status(503))
 		_, summary, _ := importAll(ctx, client, 3)
 		expect.Equal(t, "summary", summary, sursa.BatchSummary{Unknown: 2, NotDone: 1})
+		expect.Equal(t, "unknown", fmt.Sprint(unknownKeys(t, ledger)), "[article:0 article:1 article:2]")
 		for entry, err := range ledger.Unknown(ctx) {
-			expect.Equal(t, "entry", fmt.Sprint(entry.Operation, entry.FirstAttemptAt.Equal(time.Now()), err), "cards.create_texttrue <nil>")
+			expect.Equal(t, "the first entry", fmt.Sprint(entry.Operation, entry.FirstAttemptAt.Equal(time.Now()), err), "cards.create_texttrue <nil>")
+			break
 		}
 
 		expect.Mentions(t, ledger.MarkDone(ctx, "article:9", "card_1"), "no key")

@@ -5,138 +5,144 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strconv"
-	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/inner"
-	"github.com/sursa-go/sursa/internal/once"
 )
 
-var (
-	// ErrTooManyDeletes means that so many records were missing from the source
-	// that it may have been cut short, and so no card was deleted.
-	ErrTooManyDeletes = errors.New("too many records are missing from the source, so no card was deleted")
-	// ErrDuplicateID means that an id came twice with different content, or
-	// belongs to another mirror of the account.
-	ErrDuplicateID = errors.New("duplicate id")
-	// ErrBusy means that another run of the same mirror is under way.
-	ErrBusy error = busyError{}
-)
-
-type busyError struct{}
-
-func (busyError) Error() string   { return "another run of this mirror is under way" }
-func (busyError) Retryable() bool { return true }
-
-// A Mirror keeps cards in Sursa equal to a source of records, and sends only what
-// has changed since its last run.
+// A Mirror keeps Sursa equal to a source of records, and sends only what has changed.
+// Its methods are safe for concurrent use: [Mirror.Put], [Mirror.Remove] and
+// [Mirror.Apply] may run on any number of machines at once, and during a [Mirror.Run].
+//
+// After any failure, and after a kill, it is safe to make the same call again.
 type Mirror struct {
 	Client *sursa.Client
 	Ledger *Ledger
-	// Name tells this mirror from the account's others. It must stay the same from run to run.
+	// Name tells this mirror from the account's others. It must never change.
 	Name string
-	// Delete removes the cards that this mirror wrote and whose records have gone.
+	// Prefix goes before each id in Sursa. The ledger remembers it, and refuses another.
+	Prefix string
+	// ImportedAs takes over the cards of an import. It is {"article"} for cards that
+	// were made with WithDerivedKey("article", id) and this ledger. They keep their ids.
+	ImportedAs []string
+	// Target is for anything but text cards.
+	Target *Target
+
+	// Delete lets Run remove the cards whose records have gone.
 	Delete bool
-	// DryRun reports what a run would do, and changes nothing in Sursa or the ledger.
-	DryRun bool
-	// Refresh sends unchanged records too, to undo edits that were made in Sursa.
-	Refresh bool
-	// MaxDeletes is the most cards that one run may delete. If it is zero, that is
-	// 10 or a tenth of the mirror, whichever is more. An empty source deletes
+	// MaxDeletes is the most cards that one run may delete. If it is zero, that is 10
+	// or a tenth of the mirror, whichever is more, and never over half of it. Cards
+	// whose content has moved to a new id do not count. An empty source deletes
 	// nothing, unless MaxDeletes is exactly the number of cards.
 	MaxDeletes int
-	// Workers is how many calls run at once: 32 by default.
+	// DryRun reports what a call would do, and changes nothing in Sursa or the ledger.
+	DryRun bool
+	// Refresh sends unchanged records too, to undo edits that were made in Sursa. It ignores versions.
+	Refresh bool
+	// Workers is how many requests Run or Apply has under way at once: 32 by default.
 	Workers int
-	// Report, if set, hears of every record but the unchanged ones. Calls to it never overlap.
+	// Report, if set, hears of every record of a Run or Apply but the unchanged ones.
+	// Within one of those, calls to it never overlap.
 	Report func(Change)
 }
 
 // A Record is one card's content, under the source's own id for it.
 type Record struct {
-	// ExternalID may have 2,000 bytes at most.
+	// ExternalID may have 2,000 bytes at most, with the mirror's Prefix.
 	ExternalID string
 	Params     sursa.TextCardParams
-}
-
-// A Change is what a run did with one record, or failed to do.
-type Change struct {
-	ExternalID string
-	Action     Action
-	// CardID is Sursa's id for the card, if it is known.
-	CardID string
-	// Err is nil if the action is done.
+	// Version, if it is not zero, rises with each edit, as a revision or an update
+	// time does. A record with a lower one than the ledger has is skipped.
+	Version int64
+	// Document takes the place of Params in a mirror with a Target. It has changed when its JSON has.
+	Document any
+	// Err says that the record exists but could not be read. It is reported, its card
+	// stays, and other deletes go on.
 	Err error
 }
 
-// An Action is what a record needs.
-type Action string
-
-// The actions. Withhold leaves the card of a missing record in Sursa.
-const (
-	Create   Action = "create"
-	Update   Action = "update"
-	Delete   Action = "delete"
-	Withhold Action = "withhold"
-)
-
-// A Summary counts records by how they ended. Withheld counts the cards that are
-// still in Sursa though their records were missing from a whole source.
-type Summary struct {
-	Created, Updated, Unchanged, Deleted, Withheld, NotDone, Unknown, NotSent int
+// A Target writes a mirror's records somewhere other than text cards, such as a
+// custom source's documents. Its ids are apart from those of cards and other targets.
+//
+// Each function must make its call with a [sursa.Client] and the context that it is
+// given, which keeps the call in order, and return what [sursa.Client.Do] does.
+// The ids that it gets have the mirror's Prefix.
+type Target struct {
+	// Put replaces whatever has r's ExternalID with r's Document.
+	Put func(ctx context.Context, r Record) (*sursa.Response, error)
+	// Delete is optional. Without it, missing records are withheld. [sursa.ErrNotFound] counts as done.
+	Delete func(ctx context.Context, externalID string) (*sursa.Response, error)
 }
 
-func (s Summary) String() string {
-	return fmt.Sprintf("%d created, %d updated, %d unchanged, %d deleted, %d withheld, %d not done, %d unknown, %d not sent",
-		s.Created, s.Updated, s.Unchanged, s.Deleted, s.Withheld, s.NotDone, s.Unknown, s.NotSent)
-}
-
-// Run reads records to their end and makes Sursa match them. Its error is nil only
-// if every record was done, and so was every delete if Delete is set. It matches
-// [sursa.ErrOutcomeUnknown] if any write's did, and is [sursa.Retryable] if running
-// again can finish the job. Running again is always safe, even after a kill.
+// Run makes Sursa match records, which are all that there are: one that is left
+// out counts as deleted. Read the source inside the iterator and not before, since
+// Run leaves alone only the live changes that come after it has begun.
+//
+// Its error is nil only if every record was done, and so was every delete if Delete
+// is set. It matches [sursa.ErrOutcomeUnknown] if any write's did, and is
+// [sursa.Retryable] if running again can finish the job.
 //
 // Nothing is deleted unless records ends without an error. When ctx ends, the
-// calls in flight get ten seconds to finish.
+// requests in flight get ten seconds to finish.
 func (m Mirror) Run(ctx context.Context, records iter.Seq2[Record, error]) (Summary, error) {
+	return m.runJob(ctx, records, (*job).run)
+}
+
+// Apply writes some records, such as a page of those that have changed. None counts
+// as missing. Its error, and what it does when ctx ends, are as for [Mirror.Run].
+func (m Mirror) Apply(ctx context.Context, records iter.Seq2[Record, error]) (Summary, error) {
+	return m.runJob(ctx, records, (*job).apply)
+}
+
+// Put writes one record. It returns nil once Sursa holds it, or the ledger has a newer version.
+//
+// If an earlier, different write to the record may still arrive, Put waits for it. If
+// ctx leaves no time for that, the error is retryable and [sursa.RetryAfter] says when.
+func (m Mirror) Put(ctx context.Context, record Record) (Change, error) {
+	s, err := m.newSession()
+	if err != nil {
+		return Change{ExternalID: record.ExternalID, Err: err}, err
+	}
+	return s.writeOne(ctx, s.taskFor(record, new(hasher)))
+}
+
+// Remove deletes one record's card, whether or not Delete is set. It waits as
+// [Mirror.Put] does. The ledger keeps the version, so that an older Put that comes
+// later is skipped. An id that the mirror never had costs no request.
+func (m Mirror) Remove(ctx context.Context, externalID string, version int64) (Change, error) {
+	s, err := m.newSession()
+	if err != nil {
+		return Change{ExternalID: externalID, Action: Delete, Err: err}, err
+	}
+	return s.writeOne(ctx, s.removalOf(externalID, version))
+}
+
+// CardID returns Sursa's id for a record's card, from the ledger. It is "" if the mirror has no such card.
+func (m Mirror) CardID(ctx context.Context, externalID string) (string, error) {
+	s, err := m.newSession()
+	if err != nil {
+		return "", err
+	}
+	row, stored, err := s.store.LoadRecord(ctx, s.addressOf(externalID), s.id)
+	if err = errors.Join(err, s.checkSettings(stored)); err != nil || row.Owner != s.id {
+		return "", err
+	}
+	return row.ID, nil
+}
+
+func (m Mirror) check() error {
 	switch {
-	case m.Client == nil || m.Ledger == nil || m.Name == "" || records == nil:
-		return Summary{}, errors.New("sursasync: a mirror needs a Client, a Ledger, a Name and records")
+	case m.Client == nil || m.Ledger == nil || m.Name == "":
+		return errors.New("sursasync: a mirror needs a Client, a Ledger and a Name")
 	case m.MaxDeletes < 0 || m.Workers < 0:
-		return Summary{}, errors.New("sursasync: MaxDeletes and Workers cannot be negative; leave them zero for the default")
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	r := &run{Mirror: m, ctx: ctx, cancel: cancel, policy: inner.Of(m.Client).Policy, account: inner.Of(m.Client).Account(once.StoreOf(m.Ledger))}
-	if !m.DryRun {
-		unlock, err := m.Ledger.store.lock(ctx, strconv.Quote(m.Ledger.account)+m.Name, r.abort)
-		if err != nil {
-			return Summary{}, fmt.Errorf("sursasync: mirror %q: %w", m.Name, err)
+		return errors.New("sursasync: MaxDeletes and Workers cannot be negative; leave them zero for the default")
+	case m.Target != nil && m.Target.Put == nil:
+		return errors.New("sursasync: a Target needs a Put")
+	case m.Target != nil && len(m.ImportedAs) > 0:
+		return errors.New("sursasync: ImportedAs is for cards, and this mirror has a Target")
+	case len(m.ImportedAs) > 0:
+		if _, err := sursa.DeriveKey(m.ImportedAs...); err != nil {
+			return fmt.Errorf("sursasync: ImportedAs: %w", err)
 		}
-		defer unlock()
 	}
-	r.mirror(records)
-	return r.summary, r.result()
-}
-
-// A runError is why Sursa does not match the source.
-type runError struct {
-	name      string
-	summary   Summary
-	causes    []error
-	retryable bool
-}
-
-func (e *runError) Error() string {
-	var causes []string
-	for _, cause := range e.causes {
-		causes = append(causes, cause.Error())
-	}
-	return fmt.Sprintf("sursasync: mirror %q is not complete: %s", e.name, strings.Join(causes, "; "))
-}
-
-func (e *runError) Unwrap() []error { return e.causes }
-func (e *runError) Retryable() bool { return e.retryable }
-func (e *runError) Is(target error) bool {
-	return target == sursa.ErrOutcomeUnknown && e.summary.Unknown > 0
+	return nil
 }

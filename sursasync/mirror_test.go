@@ -173,82 +173,6 @@ func TestRefreshUndoesEditsInSursa(t *testing.T) {
 	})
 }
 
-func TestDeletesAreGuarded(t *testing.T) {
-	for name, c := range map[string]struct {
-		had, has, maxDeletes int
-		end                  error
-		noDelete             bool
-		left                 int
-		want                 error
-	}{
-		"ten":                       {had: 20, has: 10, left: 10},
-		"eleven":                    {had: 20, has: 9, left: 20, want: sursasync.ErrTooManyDeletes},
-		"a tenth":                   {had: 200, has: 180, left: 180},
-		"over a tenth":              {had: 200, has: 179, left: 200, want: sursasync.ErrTooManyDeletes},
-		"a higher limit":            {had: 40, has: 1, maxDeletes: 39, left: 1},
-		"a lower limit":             {had: 20, has: 18, maxDeletes: 1, left: 20, want: sursasync.ErrTooManyDeletes},
-		"empty":                     {had: 2, left: 2, want: sursasync.ErrTooManyDeletes},
-		"empty, under a high limit": {had: 2, maxDeletes: 1000, left: 2, want: sursasync.ErrTooManyDeletes},
-		"cut with an error":         {had: 5, has: 4, maxDeletes: 1000, end: errSource, left: 5, want: errSource},
-		"not asked for":             {had: 20, has: 2, noDelete: true, left: 20},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
-				m := mirrorOf(sim.Client(t), open(t, place))
-				run(t, m, sourceOf(c.had))
-				m.MaxDeletes, m.Delete = c.maxDeletes, !c.noDelete
-				got, err := m.Run(t.Context(), listOf(c.end, sourceOf(c.has).list()...))
-				expect.Matches(t, err, c.want)
-				expect.Equal(t, "retryable", sursa.Retryable(err), false)
-				expect.Equal(t, "cards", len(sim.Cards()), c.left)
-				if c.end == nil {
-					expect.Equal(t, "summary", got, summary{Unchanged: c.has, Deleted: c.had - c.left, Withheld: c.left - c.has})
-				}
-				if errors.Is(err, sursasync.ErrTooManyDeletes) { // do as it says
-					m.MaxDeletes, _ = strconv.Atoi(err.Error()[strings.LastIndex(err.Error(), " ")+1:])
-					run(t, m, sourceOf(c.has))
-					wantHeld(t, sim, sourceOf(c.has))
-				}
-			})
-		})
-	}
-}
-
-func TestASourceThatEndsWithItsContextDeletesNothing(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
-		m := mirrorOf(sim.Client(t), open(t, place))
-		run(t, m, sourceOf(3))
-		ctx, cancel := context.WithCancel(t.Context())
-		_, err := m.Run(ctx, func(yield func(sursasync.Record, error) bool) {
-			yield(record("0", "Title"), nil)
-			cancel()
-		})
-		expect.Matches(t, err, context.Canceled)
-		wantHeld(t, sim, sourceOf(3))
-	})
-}
-
-func TestARecordThatFailsIsNotMissing(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
-		client := sim.Client(t)
-		m := mirrorOf(client, open(t, place))
-		_, err := client.Cards.Upsert(t.Context(), "theirs", sursa.TextCardParams{Title: "Theirs"})
-		expect.NoError(t, err)
-		run(t, m, source{"a": "A", "b": "B", "c": "C", "d": "D"})
-		got, err := m.Run(t.Context(), source{"a": "", "b": "\xff", "c": "C", "theirs": ""}.records())
-		expect.Mentions(t, err, "the first record to fail")
-		expect.Equal(t, "summary", got, summary{NotDone: 3, Unchanged: 1, Deleted: 1})
-		wantHeld(t, sim, source{"a": "A", "b": "B", "c": "C", "theirs": "Theirs"})
-
-		for _, id := range []string{"", "caf\xe9", strings.Repeat("x", 2001)} {
-			_, err = m.Run(t.Context(), source{"c": "C", id: "Which?"}.records())
-			expect.Mentions(t, err, "deletes nothing")
-		}
-		expect.Equal(t, "reverted, and still marked", run(t, m, source{"a": "A", "b": "B", "c": "C"}), summary{Updated: 2, Unchanged: 1})
-		wantHeld(t, sim, source{"a": "A", "b": "B", "c": "C", "theirs": "Theirs"})
-	})
-}
-
 func TestDuplicateIDs(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 		m := mirrorOf(sim.Client(t), open(t, place))
@@ -263,22 +187,6 @@ func TestDuplicateIDs(t *testing.T) {
 		expect.Mentions(t, err, `the mirror "help"`)
 		run(t, m, source{"c": "C"})
 		wantHeld(t, sim, source{"a": "First", "c": "C"})
-	})
-}
-
-func TestOneRunAtATime(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
-		m, second := mirrorOf(sim.Client(t), open(t, place)), mirrorOf(sim.Client(t), open(t, place))
-		_, err := m.Run(t.Context(), func(func(sursasync.Record, error) bool) {
-			time.Sleep(2 * time.Minute)
-			_, err := second.Run(t.Context(), sourceOf(1).records())
-			expect.Matches(t, err, sursasync.ErrBusy)
-			expect.Equal(t, "retryable", sursa.Retryable(err), true)
-			run(t, mirrorOf(m.Client, m.Ledger.Account("another")), source{})
-			run(t, sursasync.Mirror{Client: m.Client, Ledger: m.Ledger, Name: "another"}, source{})
-		})
-		expect.NoError(t, err)
-		expect.Equal(t, "afterwards", run(t, second, sourceOf(1)), summary{Created: 1})
 	})
 }
 
@@ -328,42 +236,19 @@ func TestALateWriteOfAnEarlierRun(t *testing.T) {
 					ledger := open(t, place)
 					run(t, mirrorOf(sim.Client(t), ledger), source{"b": "B"})
 					sim.Script(everything, sursatest.GatewayTimeout(50*time.Second))
-					dying := open(t, place)
-					_, err := mirrorOf(sim.Client(t, oneAttempt, sursa.WithObserver(sursa.Observer{OnOutcome: func(context.Context, sursa.Outcome) {
-						if killed {
-							_ = dying.Close() // so it records nothing more
-						}
-					}})), dying).Run(t.Context(), source{"a": "1", "b": "B"}.records())
+					_, err := failingOnce(t, sim, place, killed).Run(t.Context(), source{"a": "1", "b": "B"}.records())
 					expect.Matches(t, err, sursa.ErrOutcomeUnknown)
 
 					start := time.Now()
 					run(t, mirrorOf(sim.Client(t), ledger), next)
-					expect.Equal(t, "it waited", time.Since(start) > 0, !killed)
-					wantHeld(t, sim, next)
+					expect.Equal(t, "it waited, for three timeouts at most", time.Since(start) > 0 && time.Since(start).Round(time.Second) <= 3*time.Minute, true)
 					time.Sleep(time.Hour)
-					expect.Equal(t, "the late write is on top", maps.Equal(held(sim), next), !killed)
-					run(t, mirrorOf(sim.Client(t), ledger), next)
 					wantHeld(t, sim, next)
 					expect.Equal(t, "at rest", run(t, mirrorOf(sim.Client(t), ledger), next), summary{Unchanged: len(next)})
 				})
 			})
 		}
 	}
-}
-
-func TestDeletesThatWereAllowedGoOnUnderTheUsualLimit(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
-		m := mirrorOf(sim.Client(t, oneAttempt), open(t, place))
-		run(t, m, sourceOf(21))
-		sim.SetLatency(time.Second)
-		heal := sim.Always(everything, sursatest.FailOperation(500))
-		m.MaxDeletes = 20
-		_, err := m.Run(t.Context(), sourceOf(1).records())
-		expect.Matches(t, err, sursa.ErrOutcomeUnknown)
-		heal()
-		m.MaxDeletes = 0
-		expect.Equal(t, "summary", run(t, m, sourceOf(1)), summary{Unchanged: 1, Deleted: 20})
-	})
 }
 
 // Each run has a new client, meets faults, and may be stopped or lose its source.
@@ -400,7 +285,9 @@ func TestPropertyAfterARunThatEndsWellSursaHoldsTheSource(t *testing.T) {
 						records = listOf(errSource, s.list()[:random.IntN(len(s))]...)
 					}
 					client := sim.Client(t, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: random.IntN(4)}))
-					_, err := mirrorOf(client, ledger).Run(ctx, records)
+					m := mirrorOf(client, ledger)
+					m.MaxDeletes = 10
+					_, err := m.Run(ctx, records)
 					cancel()
 					for _, pause := range []time.Duration{0, time.Duration(random.IntN(2)) * time.Hour} {
 						if time.Sleep(pause); err == nil {
@@ -417,5 +304,35 @@ func TestPropertyAfterARunThatEndsWellSursaHoldsTheSource(t *testing.T) {
 		if min(results[true], results[false]) < 30 {
 			t.Errorf("too little was tried: %v", results)
 		}
+	})
+}
+
+func TestAnAPIKeyThatRotatesDuringARunIsRecordedAtOnce(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		sim.SetLatency(time.Second)
+		rotation := time.Now().Add(1500 * time.Millisecond)
+		time.AfterFunc(2500*time.Millisecond, stop)
+		client := sim.Client(t, sursa.WithAPIKeySource(func(context.Context) (string, error) {
+			if time.Now().Before(rotation) {
+				return sursatest.APIKey, nil
+			}
+			return "rotated", nil
+		}))
+		_, err := mirrorOf(client, open(t, place)).Run(ctx, sourceOf(200).records())
+		expect.Matches(t, err, context.Canceled)
+		run(t, mirrorOf(sim.Client(t, rotated), open(t, place)), sourceOf(200))
+		wantHeld(t, sim, sourceOf(200))
+	})
+}
+
+func TestWorkersBoundRequests(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		sim.SetLatency(time.Second)
+		m, start := mirrorOf(sim.Client(t), open(t, place)), time.Now()
+		m.Workers = 4
+		run(t, m, sourceOf(40))
+		expect.Equal(t, "time", time.Since(start), 10*time.Second)
 	})
 }

@@ -67,8 +67,11 @@ func (c child) work(ctx context.Context) error {
 		return err
 	}
 	defer closeAll()
+	if c.Job == "open" {
+		return nil
+	}
 	client, err := sursa.NewClient(sursa.WithAPIKey(sursatest.APIKey), sursa.WithBaseURL(c.URL), sursa.WithLedger(ledger),
-		sursa.WithRetryPolicy(sursa.RetryPolicy{InitialBackoff: time.Millisecond}))
+		sursa.WithRetryPolicy(sursa.RetryPolicy{InitialBackoff: time.Millisecond, AttemptTimeout: time.Second}))
 	if err != nil {
 		return err
 	}
@@ -210,6 +213,7 @@ func TestAReadOnlyFolder(t *testing.T) {
 }
 
 func killMirror(t *testing.T, place string) {
+	t.Parallel() // it mostly waits for leases to run out
 	sim := loopback(t)
 	// Not lost connections, after which a delete would wait five real seconds.
 	sim.Randomly(everything, 4, sursatest.Rate{Share: 0.05, Fault: sursatest.CutBody()}, sursatest.Rate{Share: 0.05, Fault: sursatest.Status(503)})
@@ -218,12 +222,12 @@ func killMirror(t *testing.T, place string) {
 	var busy error
 	job.killWhen(t, sim, func(cards int) bool {
 		if cards >= 100 && busy == nil {
+			defer sim.Always(everything, sursatest.Status(429).WithRetryAfter("0.2"))() // so that the job outlasts our look at its lock
 			_, busy = mirrorOf(sim.Client(t), open(t, place)).Run(t.Context(), source{}.records())
 		}
 		return busy != nil
 	})
 	expect.Matches(t, busy, sursasync.ErrBusy)
-	job.killWhen(t, sim, func(cards int) bool { return cards >= 600 })
 	expect.NoError(t, job.run(t))
 	wantOneCardEach(t, sim.Cards(), 900)
 
@@ -233,7 +237,38 @@ func killMirror(t *testing.T, place string) {
 	wantOneCardEach(t, sim.Cards(), 50)
 }
 
-func TestAMirrorIsKilledWhileItWritesAndWhileItDeletes(t *testing.T) { onBothStores(t, killMirror) }
+func TestAMirrorIsKilledWhileItWritesAndWhileItDeletes(t *testing.T) {
+	t.Parallel()
+	onBothStores(t, killMirror)
+}
+
+func TestAKillDuringTheMigrationLosesNothing(t *testing.T) {
+	const padding = 30_000 // records, so that it takes a while
+	onBothStores(t, func(t *testing.T, place string) {
+		restore(t, place, "schema1-in-flight")
+		db := direct(t, place)
+		_, err := db.ExecContext(t.Context(), fmt.Sprintf(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+			INSERT INTO sursa_records SELECT 'padding', 'p' || i, 0, i, 'large', 'matching', 'hash', 'card', FALSE, 0, '', 0 FROM n`, padding))
+		expect.NoError(t, err)
+		count := func(query string) (n int) {
+			expect.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n))
+			return n
+		}
+		for delay := 10 * time.Millisecond; count("SELECT version FROM sursa_schema") == 1; delay += delay / 3 {
+			process, ended := child{Job: "open", Place: place}.start(t)
+			select {
+			case <-time.After(delay):
+				_ = process.Kill()
+				<-ended
+			case err := <-ended:
+				expect.NoError(t, err)
+			}
+			expect.Equal(t, "records", count("SELECT count(*) FROM sursa_records WHERE account = 'padding'"), padding)
+		}
+		expect.Equal(t, "the others", count("SELECT count(*) FROM sursa_records WHERE account = 'acme'"), 7)
+		expect.Equal(t, "the rest", count("SELECT count(*) FROM sursa_members, sursa_webhooks, sursa_keys"), 3*2*6)
+	})
+}
 
 func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 	server, err := url.Parse(pgtest.NewDatabase(t))

@@ -22,6 +22,10 @@ type Job[Record, Result any] struct {
 	ID     func(Record) string
 	Call   func(context.Context, Record) (Result, error)
 	Report func(Record, Result, error)
+	// Excused, if set, picks the failures that do not count towards stopping the job.
+	Excused func(Result) bool
+	// OnStop, if set, hears that the job has stopped, so that calls that have not sent yet can give up.
+	OnStop func()
 
 	Workers           int
 	MaxFailuresInARow int
@@ -134,7 +138,7 @@ func (r *run[Record, Result]) refusal(ctx context.Context, id string) error {
 	case !r.tally.hasStopped(ctx):
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("sursa: %w: %w", call.ErrNotSent, call.ContextError(ctx))
+		return call.NotSent(call.ContextError(ctx))
 	}
 	return fmt.Errorf("sursa: %w: the job had stopped", call.ErrNotSent)
 }
@@ -143,7 +147,10 @@ func (r *run[Record, Result]) refusal(ctx context.Context, id string) error {
 func (r *run[Record, Result]) finish(ctx context.Context, t task[Record], result Result, err error) (next task[Record], more bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tally.add(ctx, t.id, err)
+	r.tally.add(ctx, t.id, err, r.Excused != nil && r.Excused(result))
+	if r.tally.stopped != nil && r.OnStop != nil {
+		r.OnStop()
+	}
 	if errors.Is(err, call.ErrOutcomeUnknown) {
 		r.unknown[t.id] = true
 	}

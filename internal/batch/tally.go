@@ -49,7 +49,7 @@ func (t *tally) hasStopped(ctx context.Context) bool {
 	return t.stopped != nil
 }
 
-func (t *tally) add(ctx context.Context, id string, err error) {
+func (t *tally) add(ctx context.Context, id string, err error, excused bool) {
 	switch {
 	case err == nil:
 		t.summary.Done++
@@ -69,19 +69,22 @@ func (t *tally) add(ctx context.Context, id string, err error) {
 	if t.hasStopped(ctx) {
 		return
 	}
-	t.judge(err)
+	t.judge(err, excused)
 	if t.firstFailure == nil && t.stopped == nil {
 		t.firstFailure = fmt.Errorf("the first record to fail was %.100q: %w", id, err)
 	}
 }
 
 // judge stops the job if err shows that other records would fail too.
-func (t *tally) judge(err error) {
+func (t *tally) judge(err error, excused bool) {
 	switch call.BlameOf(err) {
 	case call.BlameNobody:
 	case call.BlameRecord:
 		t.failuresInARow = 0
 	case call.BlameService:
+		if excused {
+			return
+		}
 		t.failuresInARow++
 		if t.failuresInARow >= t.maxFailuresInARow {
 			t.stopped = fmt.Errorf("%d calls failed in a row, the last with: %w", t.failuresInARow, err)

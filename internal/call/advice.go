@@ -32,6 +32,8 @@ func (res *Result) afterNotDone() string {
 	switch {
 	case res.Reason == Mismatch, res.Reason == AlreadyUsed, res.Reason == StillOpen:
 		return res.afterMismatch()
+	case r.Claim != nil && !r.Key.InLedger():
+		return res.runAgain()
 	case res.Reason == KeyRejected:
 		return "Sursa keeps a rejection under the key, so give this request a new key"
 	case res.Retryable() && r.Keyed() && !r.Key.InLedger():
@@ -79,6 +81,8 @@ func (res *Result) afterUnknown() string {
 		look += ", and " + marking(r)
 	}
 	switch {
+	case r.Claim != nil && !r.Key.InLedger():
+		return res.runAgain()
 	case res.Reason == KeyUnsafe, res.Reason == StillOpen:
 		return "sending it again could make a duplicate, so " + look
 	case r.Safety == Unrepeatable:
@@ -111,6 +115,14 @@ func (res *Result) repeatAfterUnknown() string {
 		return "run it again with the same key and API key within 24 hours of the key's first send"
 	}
 	return repeatWithKey(res.Request)
+}
+
+// runAgain is for a mirror or Ensure, whose claim makes that safe, and whose caller has no use for a ticket.
+func (res *Result) runAgain() string {
+	if res.Retryable() {
+		return "run it again"
+	}
+	return "fix the cause and run it again"
 }
 
 func repeatWithKey(r *Request) string {

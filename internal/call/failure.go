@@ -2,6 +2,7 @@ package call
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -16,6 +17,8 @@ var (
 // A Failure is the part of a sursa.Error that only our own packages read. It has
 // nothing exported, so that embedding it adds nothing to the API.
 type Failure struct {
+	reason     Reason
+	status     int
 	blame      Blame
 	retryAfter time.Duration
 }
@@ -23,11 +26,22 @@ type Failure struct {
 func (f Failure) failure() Failure { return f }
 
 // Failure describes a call that is not done.
-func (res *Result) Failure() Failure { return Failure{res.blame(), res.RetryAfter} }
+func (res *Result) Failure() Failure {
+	f := Failure{reason: res.Reason, blame: res.blame(), retryAfter: res.RetryAfter}
+	if res.Last != nil {
+		f.status = res.Last.Status()
+	}
+	return f
+}
 
+type described interface{ failure() Failure }
+
+var _ described = Failure{}
+
+// failed is a sursa.Error.
 type failed interface {
 	error
-	failure() Failure
+	described
 }
 
 // IsOfAnotherCall reports a sursa.Error that has come back to us, from a context
@@ -35,6 +49,19 @@ type failed interface {
 func IsOfAnotherCall(err error) bool {
 	_, ok := errors.AsType[failed](err)
 	return ok
+}
+
+// NotSent is the error of a record that cause has kept from being sent.
+func NotSent(cause error) error { return fmt.Errorf("sursa: %w: %w", ErrNotSent, cause) }
+
+// Describe says why a write failed, with none of the server's text. tried is false
+// if it was only stopped, which says nothing of the record or of Sursa.
+func Describe(err error) (reason Reason, status int, tried bool) {
+	if e, ok := errors.AsType[failed](err); ok {
+		f := e.failure()
+		return f.reason, f.status, f.reason != Canceled && f.reason != Unclaimed
+	}
+	return InvalidRequest, 0, !errors.Is(err, ErrNotSent)
 }
 
 // Retryable is sursa.Retryable.
@@ -99,7 +126,7 @@ func (res *Result) blame() Blame {
 
 func (res *Result) concernsOneRecord() bool {
 	switch res.Reason {
-	case KeyUnsafe, EarlierWrite, Mismatch, AlreadyUsed, StillOpen, KeyRejected, Recalled:
+	case KeyUnsafe, EarlierWrite, Unclaimed, Mismatch, AlreadyUsed, StillOpen, KeyRejected, Recalled:
 		return true
 	case ReplayedRejection:
 		return !res.Last.RefusesCaller()

@@ -28,6 +28,8 @@ type Request struct {
 	Template *http.Request
 	Policy   Policy
 	Started  time.Time
+	// Claim is set if a mirror or Ensure makes the call.
+	Claim Claim
 	// EarlierAttempts counts those under another API key.
 	EarlierAttempts int
 	// Consume, if set, takes the 2xx that ends an attempt. Its error is the attempt's.

@@ -57,3 +57,26 @@ func Latest(a, b time.Time) time.Time {
 	}
 	return b
 }
+
+// SurelyLeft is the time until t by the monotonic clock or the wall clock, whichever
+// says less. The first stops while a machine sleeps, and the second can be set back.
+func SurelyLeft(t time.Time) time.Duration { return min(time.Until(t), time.Until(t.Round(0))) }
+
+// A Turns is a lock that so many can hold at once, and that a context can give up on.
+type Turns chan struct{}
+
+// NewTurns returns a lock for n holders.
+func NewTurns(n int) Turns { return make(Turns, n) }
+
+// Take waits for a turn, which the caller must [Turns.End].
+func (t Turns) Take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ContextError(ctx)
+	}
+}
+
+// End gives a turn back.
+func (t Turns) End() { <-t }

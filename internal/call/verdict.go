@@ -42,6 +42,7 @@ const (
 	AlreadyUsed  Reason = "already_used" // the ledger has another request under the key as done
 	StillOpen    Reason = "still_open"   // or as sent
 	KeyRejected  Reason = "key_rejected" // or as rejected
+	Unclaimed    Reason = "unclaimed"
 	EarlierWrite Reason = "earlier_write"
 
 	// With no answer that we can use.

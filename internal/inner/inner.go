@@ -3,22 +3,43 @@
 package inner
 
 import (
-	"github.com/sursa-go/sursa/internal/call"
+	"context"
+	"sync"
+	"time"
+
 	"github.com/sursa-go/sursa/internal/keys"
 	"github.com/sursa-go/sursa/internal/once"
 )
 
 // Parts is what a mirror needs of its client.
 type Parts struct {
-	Ring   *keys.Ring
-	Host   string
-	Policy call.Policy
+	Ring           *keys.Ring
+	Host           string
+	AttemptTimeout time.Duration
+	// Encode writes a value as a request's body would have it.
+	Encode func(value any, flat bool) ([]byte, error)
+	OnWait func(ctx context.Context, operation string, wait time.Duration)
+
+	mu       sync.Mutex
+	accounts map[string]*once.Account
 }
 
-// Account returns a ledger as the client uses it.
-func (p *Parts) Account(store once.Store) *once.Account {
-	return once.NewAccount(store, p.Ring, p.Host)
+// Account returns a ledger as the client uses it. It keeps one for each name, so
+// that the ledger's members are read once and not for every record.
+func (p *Parts) Account(name string, store once.Store) *once.Account {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.accounts == nil || len(p.accounts) > accountsKept {
+		p.accounts = map[string]*once.Account{}
+	}
+	if p.accounts[name] == nil {
+		p.accounts[name] = once.NewAccount(store, p.Ring, p.Host)
+	}
+	return p.accounts[name]
 }
+
+// accountsKept bounds what a program leaves behind if it opens its ledger again and again.
+const accountsKept = 16
 
 // A Door is embedded in sursa.Client. It has nothing exported.
 type Door struct{ parts *Parts }

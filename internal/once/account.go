@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/internal/keys"
 )
 
@@ -22,11 +23,13 @@ type Account struct {
 	ring    *keys.Ring
 	host    string
 	members atomic.Pointer[[]Member] // as last seen; the list only grows
+	// turn lets one call at a time join, so that the others can use what it has found.
+	turn call.Turns
 }
 
 // NewAccount returns store as it is used with ring's API keys at host.
 func NewAccount(store Store, ring *keys.Ring, host string) *Account {
-	a := &Account{store: store, ring: ring, host: host}
+	a := &Account{store: store, ring: ring, host: host, turn: call.NewTurns(1)}
 	a.members.Store(new([]Member))
 	return a
 }
@@ -74,6 +77,13 @@ func (a *Account) Adopt(ctx context.Context) error {
 }
 
 func (a *Account) add(ctx context.Context, credential string, allowed func([]Member) bool) error {
+	if a.has(credential) {
+		return nil
+	}
+	if err := a.turn.Take(ctx); err != nil {
+		return err
+	}
+	defer a.turn.End()
 	for !a.has(credential) {
 		members, entry, err := a.loadMembers(ctx)
 		if err != nil || a.has(credential) {
@@ -82,10 +92,11 @@ func (a *Account) add(ctx context.Context, credential string, allowed func([]Mem
 		if !allowed(members) {
 			return ErrNotAdopted
 		}
-		entry.State = Sent // the state that survives a power cut
-		entry.ID += credential + "@" + a.host + " "
-		if stored, err := Swap(ctx, a.store, membersName, &entry); stored || err != nil {
+		entry = MembersEntry(entry.Version, append(members[:len(members):len(members)], Member{credential, a.host}))
+		if stored, err := Swap(ctx, a.store, MembersName, &entry); err != nil {
 			return err
+		} else if stored {
+			a.members.Store(new(MembersIn(entry)))
 		}
 	}
 	return nil
@@ -114,19 +125,33 @@ func (a *Account) covers(ctx context.Context, sender Member) (bool, error) {
 	return slices.Contains(members, sender), err
 }
 
-// The entry under membersName lists them in its ID, each as "credential@host " (a stored format).
-const membersName = " account"
+// MembersName is the entry that lists an account's members, since entries are all that a sursa.Ledger can store.
+const MembersName = " account"
 
-func (a *Account) loadMembers(ctx context.Context) ([]Member, Entry, error) {
-	entry, err := a.store.Load(ctx, membersName)
-	if err != nil {
-		return nil, entry, err
+// MembersEntry writes each member as "credential@host " in the ID, which is a stored format.
+func MembersEntry(version int64, members []Member) Entry {
+	entry := Entry{Version: version, State: Sent} // the state that survives a power cut
+	for _, m := range members {
+		entry.ID += m.Credential + "@" + m.Host + " "
 	}
-	var members []Member
+	return entry
+}
+
+// MembersIn undoes [MembersEntry].
+func MembersIn(entry Entry) (members []Member) {
 	for member := range strings.FieldsSeq(entry.ID) {
 		credential, host, _ := strings.Cut(member, "@")
 		members = append(members, Member{credential, host})
 	}
+	return members
+}
+
+func (a *Account) loadMembers(ctx context.Context) ([]Member, Entry, error) {
+	entry, err := a.store.Load(ctx, MembersName)
+	if err != nil {
+		return nil, entry, err
+	}
+	members := MembersIn(entry)
 	a.members.Store(&members)
 	return members, entry, nil
 }

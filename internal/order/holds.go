@@ -116,7 +116,7 @@ func (h *holds) noteWrite(res *call.Result) {
 	case !res.LateUntil.IsZero():
 		h.quietAt = call.Latest(h.quietAt, res.LateUntil)
 		h.hold(res)
-	case res.Request.Keyed() && !res.Known.Unknown() && time.Now().Before(h.quietAt):
+	case isSettledUnderItsKey(res) && res.Request.Claim == nil && time.Now().Before(h.quietAt):
 		h.lift(res.Request)
 	}
 }
@@ -126,8 +126,7 @@ func (h *holds) hold(res *call.Result) {
 	own, other, linked := h.namesOf(r)
 	h.add(own, late)
 	switch id := res.Resource().ID; {
-	case r.Gives == call.Removal && res.Known == call.Done:
-		// The card is gone, and a new one under its external id gets another id.
+	case isGoneForGood(res):
 	case r.Naming == call.CardByID && linked:
 		h.add(other, late)
 	case r.Naming == call.CardByID:

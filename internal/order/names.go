@@ -51,7 +51,7 @@ const severalWrites write = 0
 
 func writeOf(r *call.Request) write {
 	identity := struct{ method, query, key string }{method: r.Method, query: r.Target.Query}
-	if r.Keyed() {
+	if r.Keyed() && r.Claim == nil { // a mirror or Ensure repeats a write under a new key
 		identity.key = r.Key.Key
 	}
 	return write(maphash.Comparable(seed, identity) ^ maphash.Bytes(seed, r.Body))

@@ -27,29 +27,49 @@ type Keeper struct {
 // Keep is the step that holds a write back while a different one may still land on top of it.
 func (k *Keeper) Keep(next call.Step) call.Step {
 	return func(ctx context.Context, r *call.Request) call.Result {
-		if r.Safety != call.Replaces && r.Method != http.MethodPatch {
-			res := next(ctx, r)
-			res.LateUntil = time.Time{} // a late copy of a read or a creation changes nothing
-			k.holds.noteNames(&res)
-			return res
-		}
-		if retryAfter, err := k.awaitTurn(ctx, r, next); err != nil {
-			res := call.Unsent(r, call.EarlierWrite, err)
-			res.RetryAfter = retryAfter
-			return res
+		ordered := r.Safety == call.Replaces || r.Method == http.MethodPatch
+		if ordered {
+			if retryAfter, err := k.awaitTurn(ctx, r, next); err != nil {
+				res := call.Unsent(r, call.EarlierWrite, err)
+				res.RetryAfter = retryAfter
+				return res
+			}
 		}
 		res := next(ctx, r)
-		if r.Keyed() && !res.Known.Unknown() {
-			res.LateUntil = time.Time{} // a late copy would get the stored answer
+		if r.Claim != nil && mayUndoALaterWrite(&res) {
+			r.Claim.MayArriveUntil(res.LateUntil)
+		}
+		if !ordered || isSettledUnderItsKey(&res) {
+			res.LateUntil = time.Time{}
 		}
 		k.holds.noteNames(&res)
-		k.holds.noteWrite(&res)
+		if ordered {
+			k.holds.noteWrite(&res)
+		}
 		return res
 	}
 }
 
-// ErrNoTime is a write that cannot wait for an earlier one.
-var ErrNoTime = errors.New("an earlier write to the same thing may still arrive, and this call has too little time to wait for it")
+// isSettledUnderItsKey reports a write whose late copy would get the stored answer.
+func isSettledUnderItsKey(res *call.Result) bool { return res.Request.Keyed() && !res.Known.Unknown() }
+
+// mayUndoALaterWrite reports a call whose late copy could change the record that it is about.
+func mayUndoALaterWrite(res *call.Result) bool {
+	switch r := res.Request; {
+	case r.Safety == call.OnlyReads, r.Makes != call.MakesNothingKnown, isGoneForGood(res):
+		return false
+	case r.ViaDo: // a Target's endpoint may store nothing, even if its call does not say so
+		return true
+	}
+	return !isSettledUnderItsKey(res)
+}
+
+// isGoneForGood reports a deleted card or webhook. A new one gets another id.
+func isGoneForGood(res *call.Result) bool {
+	return res.Request.Gives == call.Removal && res.Known == call.Done
+}
+
+var errNoTime = errors.New("an earlier write to the same thing may still arrive, and this call has too little time to wait for it")
 
 // awaitTurn returns nil once nothing is in r's way, or ctx has ended.
 func (k *Keeper) awaitTurn(ctx context.Context, r *call.Request, next call.Step) (retryAfter time.Duration, err error) {
@@ -65,7 +85,7 @@ func (k *Keeper) awaitTurn(ctx context.Context, r *call.Request, next call.Step)
 				return left, fmt.Errorf("an earlier write may still arrive, and the read to tell whether it is to the same card failed: %w", err)
 			}
 		case wait >= call.WithinDeadline(ctx, r.TimeLeft()):
-			return wait, ErrNoTime
+			return wait, errNoTime
 		default:
 			k.OnWait(ctx, r.Name, wait)
 			call.Sleep(ctx, wait)

@@ -14,7 +14,10 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-var errNotResent = errors.New("the connection broke, and MaxAttempts of 1 forbids sending the request again")
+var (
+	errNotResent  = errors.New("the connection broke, and MaxAttempts of 1 forbids sending the request again")
+	errNotCovered = errors.New("a request was held back")
+)
 
 // A flight is one attempt under way: what its request and any probes share.
 type flight struct {
@@ -97,7 +100,7 @@ func (f *flight) explain(err error) error {
 		return err
 	case wire.HasEndlessHeaders(err):
 		return call.Unusable(fmt.Errorf("its headers are over the limit, which is %d KiB by default", maxHeaderBytes>>10))
-	case errors.Is(cause, call.ErrTimeout), errors.Is(cause, errNotResent), call.IsKeyUnsafe(cause):
+	case errors.Is(cause, call.ErrTimeout), errors.Is(cause, errNotResent), errors.Is(cause, errNotCovered), call.IsKeyUnsafe(cause):
 		return cause
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok && withURL.Err != nil {

@@ -72,6 +72,11 @@ func obstacle(ctx context.Context, r *call.Request) (call.Reason, error) {
 	if err := r.CheckKey(); err != nil {
 		return call.KeyUnsafe, err
 	}
+	if r.Claim != nil && ctx.Err() == nil {
+		if err := r.Claim.Cover(ctx, r.Policy.AttemptTimeout); err != nil && ctx.Err() == nil {
+			return call.Unclaimed, err
+		}
+	}
 	if ctx.Err() != nil {
 		return call.Canceled, call.ContextError(ctx)
 	}

@@ -90,7 +90,7 @@ func (p *probing) run() {
 			continue
 		}
 		due = time.Now().Add(intervals.NextBackOff())
-		if f.request.CheckKey() == nil && p.prober.spend() {
+		if f.request.CheckKey() == nil && f.request.CheckClaim() == nil && p.prober.spend() {
 			sent++
 			number := p.number + sent
 			go func() { arrivals <- f.transmit(number) }()

@@ -3,6 +3,7 @@ package send
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -66,10 +67,12 @@ func (w *watch) connected(info httptrace.GotConnInfo) {
 	defer w.mu.Unlock()
 	w.conn = info.Conn
 	r := w.flight.request
-	keyErr := r.CheckKey() // the machine may have slept since the loop looked
+	keyErr, claimErr := r.CheckKey(), r.CheckClaim() // the machine may have slept since the loop looked
 	switch {
 	case keyErr != nil:
 		w.refuse(keyErr)
+	case claimErr != nil:
+		w.refuse(fmt.Errorf("%w: %w", errNotCovered, claimErr))
 	case w.copies > 0 && r.Policy.MaxAttempts == 1 && r.Safety != call.OnlyReads:
 		w.refuse(errNotResent)
 	default:

@@ -1,8 +1,7 @@
-package sursasync
+package store
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -20,19 +19,16 @@ import (
 	codes "modernc.org/sqlite/lib"
 )
 
-// OpenLedger opens the ledger in a SQLite file. If there is no such file it makes
-// one, readable by its owner only, and its folder. Several processes on one machine
-// may use it at once. It must be on a local disk, and one that outlasts the job.
-//
-// A file that is empty or damaged, is another program's, or is from a newer
-// release is refused and left as it is.
-func OpenLedger(ctx context.Context, path string) (*Ledger, error) {
+// OpenSQLite opens the ledger in a file, which it makes or upgrades if need be.
+func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	db, err := openSQLite(ctx, path)
 	if err != nil {
-		return nil, fmt.Errorf("sursasync: cannot use the ledger %q: %w", path, err)
+		return nil, err
 	}
-	return openStore(db, fmt.Sprintf("the ledger %q", path)), nil
+	return newStore(db, fmt.Sprintf("the ledger %q", path), sqliteReaders, 1), nil // SQLite has one writer at a time
 }
+
+const sqliteReaders = 3
 
 type sqlite struct {
 	db   *sql.DB
@@ -71,9 +67,14 @@ func openSQLite(ctx context.Context, path string) (_ *sqlite, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = checkSchema(ctx, db); err == nil {
+	version, err := readVersion(ctx, db)
+	if err == nil {
 		err = checkSQLite(ctx, db)
-	} else if cause, ok := errors.AsType[*driver.Error](err); ok && slices.Contains(accessCodes, cause.Code()&0xff) {
+	}
+	if err == nil && version < schemaVersion {
+		err = inTransaction(ctx, db, nil, func(tx *sql.Tx) error { return upgrade(ctx, tx, sqliteSchema) })
+	}
+	if cause, ok := errors.AsType[*driver.Error](err); ok && slices.Contains(accessCodes, cause.Code()&0xff) {
 		err = fmt.Errorf("it or its folder cannot be written: %w", cause)
 	}
 	if err != nil {
@@ -83,9 +84,10 @@ func openSQLite(ctx context.Context, path string) (_ *sqlite, err error) {
 }
 
 func connectSQLite(path string) (*sql.DB, error) {
-	const connections = 4
+	const connections = sqliteReaders + 1
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
 		"mode":    {"rw"},
+		"_txlock": {"immediate"},
 		"_pragma": {fmt.Sprintf("busy_timeout(%d)", statementTimeout.Milliseconds()), "synchronous(FULL)", "fullfsync(1)"},
 	}.Encode()}
 	db, err := sql.Open("sqlite", address.String())
@@ -150,7 +152,7 @@ func fillSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	err = inTransaction(ctx, db, func(tx *sql.Tx) error { return createSchema(ctx, tx, "", "WITHOUT ROWID") })
+	err = inTransaction(ctx, db, nil, func(tx *sql.Tx) error { return createSchema(ctx, tx, sqliteSchema) })
 	if err == nil {
 		err = checkSQLite(ctx, db)
 	}
@@ -165,7 +167,7 @@ func (s *sqlite) query(ctx context.Context, statement string, args []any) (*sql.
 	return prepared.QueryContext(ctx, args...)
 }
 
-// prepare keeps every statement. There are a few for each size of group.
+// prepare keeps every statement. There are only a few dozen.
 func (s *sqlite) prepare(ctx context.Context, statement string) (prepared *sql.Stmt, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -177,18 +179,20 @@ func (s *sqlite) prepare(ctx context.Context, statement string) (prepared *sql.S
 	return prepared, err
 }
 
-func (*sqlite) rowsByKey(table string, n int) string {
-	return table + " WHERE account = ? AND key IN (" + list("?", n) + ")"
+func (*sqlite) given() string { return "json_each(?) AS given" }
+
+func (*sqlite) join(table, condition string) string {
+	return " LEFT JOIN " + table + " ON " + condition
 }
 
-func (s *sqlite) lock(_ context.Context, name string, _ func(error)) (unlock func(), err error) {
-	file := flock.New(fmt.Sprintf("%s-lock-%.8x", s.path, sha256.Sum256([]byte(name))))
+func (s *sqlite) lockFile(name string) (unlock func(), sure bool, err error) {
+	file := flock.New(s.path + "-lock-" + name)
 	if locked, err := file.TryLock(); err != nil {
-		return nil, err
+		return nil, false, err
 	} else if !locked {
-		return nil, ErrBusy
+		return nil, false, ErrLocked
 	}
-	return func() { _ = file.Close() }, nil
+	return func() { _ = file.Close() }, true, nil
 }
 
 func (s *sqlite) release() error { return s.db.Close() }

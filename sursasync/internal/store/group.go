@@ -1,16 +1,11 @@
-package sursasync
+package store
 
 import (
 	"context"
 	"sync"
-	"time"
 )
 
-const (
-	maxGroup = 64
-	// statementTimeout keeps a database that has gone silent from holding a job for ever.
-	statementTimeout = 30 * time.Second
-)
+const maxGroup = 256
 
 // A group runs together the requests that come in while it is busy. A lone
 // caller does not wait, and many share one statement and one flush to disk.
@@ -39,7 +34,8 @@ func (g *group[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 	}
 	r := g.waiting[len(g.waiting)-1]
 	place := len(r.ins)
-	if r.ins = append(r.ins, in); !g.busy {
+	r.ins = append(r.ins, in)
+	if !g.busy {
 		g.busy = true
 		go g.work()
 	}
@@ -58,9 +54,7 @@ func (g *group[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 
 func (g *group[In, Out]) work() {
 	for r := g.next(); r != nil; r = g.next() {
-		ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
-		r.outs, r.err = g.run(ctx, r.ins)
-		cancel()
+		r.outs, r.err = g.run(context.Background(), r.ins)
 		close(r.done)
 	}
 }
@@ -68,7 +62,8 @@ func (g *group[In, Out]) work() {
 func (g *group[In, Out]) next() (r *round[In, Out]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.busy = len(g.waiting) > 0; g.busy {
+	g.busy = len(g.waiting) > 0
+	if g.busy {
 		r, g.waiting = g.waiting[0], g.waiting[1:]
 	}
 	return r

@@ -1,0 +1,185 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/once"
+)
+
+// A Place is where one record's row is kept.
+type Place interface {
+	// Load returns the row, or the zero row.
+	Load(ctx context.Context) (Row, error)
+	// Swap stores row if the stored one has the stamp old, and reports whether it did.
+	Swap(ctx context.Context, old int64, row Row) (bool, error)
+}
+
+// A Lock is something more that a writer must hold to start a request.
+type Lock interface {
+	// IsFresh reports that it is held for certain. Confirm makes sure of that, or says why not.
+	IsFresh() bool
+	Confirm(ctx context.Context) error
+}
+
+// A Writer brings one record into line with an intent, by the rule of order.
+type Writer struct {
+	Place  Place
+	Intent Intent
+	// Send makes the write that is row.Claimed. The client's calls under its ctx obey the claim.
+	Send           func(ctx context.Context, row Row) Outcome
+	AttemptTimeout time.Duration
+	OnWait         func(ctx context.Context, wait time.Duration)
+	// Admit, if set, may refuse or complete the row as it is first found.
+	Admit func(ctx context.Context, row Row) (Row, error)
+	// Lock is optional.
+	Lock Lock
+	// DryRun stops before anything is stored or sent.
+	DryRun bool
+}
+
+// A Result says what a writer found and did. If nothing is set, Sursa held the write already.
+type Result struct {
+	// Found is the row before the call, and Row the one after.
+	Found, Row Row
+	// Needed says that a write was needed, and Superseded that a newer one took its place.
+	Needed, Superseded bool
+	// Unrecorded is why the end of a write could not be stored. The claim then runs out by itself.
+	Unrecorded error
+}
+
+// A LedgerError is a failure of the ledger, before the write was sent.
+type LedgerError struct{ Err error }
+
+func (e *LedgerError) Error() string   { return e.Err.Error() }
+func (e *LedgerError) Unwrap() error   { return e.Err }
+func (e *LedgerError) Retryable() bool { return true }
+
+// Is makes it count as not sent.
+func (e *LedgerError) Is(target error) bool { return target == call.ErrNotSent }
+
+// Write returns nil once Sursa holds the intent's write, or a newer one is wanted. It
+// starts nothing once starting has ended, and lets what it has started go on until ctx does.
+func (w *Writer) Write(starting, ctx context.Context) (res Result, err error) {
+	var patience patience
+	for asked := false; ; {
+		if starting.Err() != nil {
+			return res, call.NotSent(call.ContextError(starting))
+		}
+		stored, err := w.Place.Load(starting)
+		if err != nil {
+			return res, &LedgerError{err}
+		}
+		if starting.Err() != nil { // as when the load has shown that a lock is lost
+			continue
+		}
+		row := stored
+		if !asked && w.Admit != nil {
+			if row, err = w.Admit(starting, row); err != nil {
+				return res, err
+			}
+		}
+		if !asked {
+			res.Found = row
+		}
+
+		now := time.Now()
+		row, next := row.plan(w.Intent, asked, now)
+		res.Row, res.Superseded = row, next == skip
+		res.Needed = res.Needed || next == send || (next == wait && w.DryRun)
+		if next == skip || w.DryRun {
+			return res, nil
+		}
+		var h *held
+		if next == send {
+			h = w.claim(row, now)
+			row = h.row
+		}
+		if row != stored {
+			if swapped, err := w.save(ctx, &row); err != nil {
+				return res, &LedgerError{err}
+			} else if !swapped {
+				continue
+			}
+		}
+		asked = true
+
+		switch next {
+		case wait:
+			err = patience.await(starting, row, w.OnWait)
+		case send:
+			h.row = row
+			var ended bool
+			if ended, err = h.send(ctx, &res); ended {
+				return res, err
+			}
+		default:
+			return res, nil
+		}
+		if err != nil {
+			return res, err
+		}
+	}
+}
+
+// save stores row under a new stamp, if nobody has changed it since it had its present one.
+func (w *Writer) save(ctx context.Context, row *Row) (bool, error) {
+	// A write that was abandoned halfway could leave a claim that nobody holds.
+	ctx, release := call.WithGrace(ctx, once.Grace)
+	defer release()
+	old := row.Stamp
+	row.Stamp, row.ChangedAt = once.NewVersion(), time.Now()
+	return w.Place.Swap(ctx, old, *row)
+}
+
+// A WaitError is a write that was not sent, because it had too little time to wait for an earlier one.
+type WaitError struct{ Wait time.Duration }
+
+// ErrNoTime is the cause of a [WaitError].
+var ErrNoTime = errors.New("an earlier write to this record may still arrive, and there is too little time to wait for it")
+
+func (e *WaitError) Error() string {
+	return ErrNoTime.Error() + "; the write was not applied; run it again in " + e.Wait.Round(time.Second).String()
+}
+
+func (e *WaitError) Retryable() bool           { return true }
+func (e *WaitError) RetryAfter() time.Duration { return e.Wait }
+
+// Is makes it count as not sent.
+func (e *WaitError) Is(target error) bool { return target == call.ErrNotSent }
+
+// patience is one call's wait for an earlier write.
+type patience struct {
+	began time.Time
+}
+
+const (
+	firstPoll, longestPoll = 10 * time.Millisecond, time.Second
+	// longestHope is how long to hope that a writer is alive and ends soon, if there is no time to outwait its claim.
+	longestHope = 5 * time.Second
+)
+
+// await returns when the row is worth another look.
+func (p *patience) await(ctx context.Context, row Row, onWait func(context.Context, time.Duration)) error {
+	wait := time.Until(row.quietAt())
+	fits := func(d time.Duration) bool { return d < call.WithinDeadline(ctx, d+1) }
+	first := p.began.IsZero()
+	if first {
+		p.began = time.Now()
+	}
+	waited := time.Since(p.began)
+	hopeful := row.Writers > 0 && fits(time.Until(row.LateUntil)) && waited < longestHope && fits(waited+2*firstPoll)
+	if !fits(wait) && !hopeful {
+		return &WaitError{wait}
+	}
+	if first {
+		onWait(ctx, wait)
+	}
+	if row.Writers > 0 {
+		wait = min(wait, max(firstPoll, waited/4), longestPoll)
+	}
+	call.Sleep(ctx, wait)
+	return nil
+}
