@@ -25,9 +25,9 @@ func newID() string { return strconv.FormatInt(lastID.Add(1), 10) }
 func compare(callers int, calls ...func()) (shares []string) {
 	const rounds, roundTime = 21, 80 * time.Millisecond
 	cost := func(call func(), n int) float64 {
-		before, _ := usage()
+		before := processorTime()
 		pool(callers, n, func(int) { call() })
-		after, _ := usage()
+		after := processorTime()
 		return float64(after - before)
 	}
 	n := 4

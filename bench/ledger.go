@@ -2,36 +2,14 @@ package main
 
 import (
 	"context"
-	"database/sql"
-	"flag"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"strconv"
 	"time"
-
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursasync"
 )
-
-var postgresURL = flag.String("postgres", os.Getenv("SURSA_TEST_POSTGRES"), "also time a ledger in the throwaway database at this `URL`")
-
-// eachStore gives work a way to open one new ledger, as often as it likes.
-func eachStore(ctx context.Context, work func(name string, open func() *sursasync.Ledger)) {
-	if !skips("SQLite") {
-		folder := must(os.MkdirTemp("", "sursa-bench-"))
-		work("SQLite", func() *sursasync.Ledger { return must(sursasync.OpenLedger(ctx, filepath.Join(folder, "sursa.db"))) })
-		check(os.RemoveAll(folder))
-	}
-	if account := sursa.NewKey()[:8]; *postgresURL != "" && !skips("PostgreSQL") {
-		db := must(sql.Open("pgx", *postgresURL))
-		defer db.Close()
-		work("PostgreSQL", func() *sursasync.Ledger { return must(sursasync.OpenPostgresLedger(ctx, db)).Account(account) })
-	}
-}
 
 // timeImport includes opening the ledger, if there is one.
 func timeImport(ctx context.Context, url, name string, open func() *sursasync.Ledger, records, workers int, report func(int, card, error)) time.Duration {
@@ -79,7 +57,7 @@ func printLedger(ctx context.Context) {
 			seconds(timeImport(ctx, url, store+" alone", open, 200, 1, nil)))
 	}
 	row("None", nil)
-	eachStore(ctx, row)
+	eachStore(ctx, distances, func(s store) { row(s.name, s.open) })
 	peer, took := fastestPeer(func(peer contender) time.Duration {
 		timePeer(ctx, url, peer.name, peer, records*9/10, recordContent)
 		return timePeer(ctx, url, peer.name, peer, records, recordContent)
@@ -90,14 +68,15 @@ func printLedger(ctx context.Context) {
 func printSoak(ctx context.Context) {
 	const records, soakWorkers, stretch = 1_000_000, 256, 100_000
 	printHead("Ledger", "Keys", "Time for the last 100,000", "Peak memory")
-	eachStore(ctx, func(store string, open func() *sursasync.Ledger) {
+	eachStore(ctx, distances[:1], func(s store) {
+		store, open := s.name, s.open
 		url, stop := startServer(ctx, "faulty")
 		defer stop()
 		done, since := 0, time.Now()
 		timeImport(ctx, url, "", open, records, soakWorkers, func(int, card, error) {
 			if done++; done%stretch == 0 {
-				if _, memory := usage(); done == stretch || done%(5*stretch) == 0 {
-					printRow(store, strconv.Itoa(done), seconds(time.Since(since)), memory)
+				if done == stretch || done%(5*stretch) == 0 {
+					printRow(store, strconv.Itoa(done), seconds(time.Since(since)), peakMemory())
 				}
 				since = time.Now()
 			}

@@ -11,7 +11,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime/debug"
+	"runtime/pprof"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,8 +23,10 @@ import (
 var (
 	only     = flag.String("only", "", "run only the rows whose names hold this `text`")
 	textFile = flag.String("text", "", "take the English cards from this UTF-8 `file` instead of generating them")
+	profile  = flag.String("profile", "", "write a processor profile to this `file`")
 	tables   = map[string]func(context.Context){
-		"jobs": printJobs, "uplink": printUplink, "calls": printCalls, "ledger": printLedger, "mirror": printMirror, "soak": printSoak,
+		"jobs": printJobs, "uplink": printUplink, "calls": printCalls, "ledger": printLedger, "mirror": printMirror, "large": printLargeMirror,
+		"soak": printSoak,
 	}
 )
 
@@ -29,7 +34,11 @@ func main() {
 	serveIfChild()
 	flag.Parse()
 	if flag.NArg() != 1 || tables[flag.Arg(0)] == nil {
-		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror or soak")
+		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror, large or soak")
+	}
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
 	}
 	tables[flag.Arg(0)](context.Background())
 }
@@ -66,8 +75,18 @@ func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds())
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-func usage() (processorTime time.Duration, peakMemory string) {
+func processorTime() time.Duration {
 	var u syscall.Rusage
 	check(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano()), fmt.Sprint(u.Maxrss>>10, " MB")
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
+}
+
+func peakMemory() string {
+	_, line, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
+	return fmt.Sprint(must(strconv.Atoi(strings.Fields(line)[0]))>>10, " MB")
+}
+
+func resetPeakMemory() {
+	debug.FreeOSMemory()
+	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 }

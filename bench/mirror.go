@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -20,51 +22,97 @@ func (agreeing) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(`{"id":"card_` + newID() + `"}`))}, nil
 }
 
+// articles is a source of records of 2 KB, of which every so many are edited.
+func articles(records, editEvery int) iter.Seq2[sursasync.Record, error] {
+	return func(yield func(sursasync.Record, error) bool) {
+		for i := range records {
+			record := sursasync.Record{ExternalID: fmt.Sprint("articles/", i), Params: article(strconv.Itoa(i)).params()}
+			if editEvery > 0 && i%editEvery == 0 {
+				record.Params.Title += ", edited"
+			}
+			if !yield(record, nil) {
+				return
+			}
+		}
+	}
+}
+
+var articleText = sync.OnceValue(func() string { return cut(englishMarkdown(), 2<<10) })
+
+func article(id string) content { return content{"Article " + id, articleText()} }
+
+// onMirror includes opening the ledger.
+func onMirror(s store, client *sursa.Client, name string, work func(sursasync.Mirror)) {
+	ledger := s.open()
+	defer ledger.Close()
+	work(sursasync.Mirror{Client: client, Ledger: ledger, Name: name, Prefix: name + "/", Delete: true})
+}
+
 func printMirror(ctx context.Context) {
 	url, stop := startServer(ctx, "steady")
 	defer stop()
-	text := cut(englishMarkdown(), 2<<10)
-	article := func(id string) content { return content{"Article " + id, text} }
 	client := newClient(url)
-	printHead("Run", "Time", "Requests", "Peak memory")
-	row := func(name string, work func()) {
-		before := statsOf(ctx, url).Requests
-		took := timed(work)
-		_, memory := usage()
-		printRow(name, seconds(took), strconv.Itoa(statsOf(ctx, url).Requests-before), memory)
-	}
-
-	row("10,000 plain upserts", func() {
-		pool(workers, 10_000, func(i int) {
-			must(client.Cards.Upsert(ctx, "plain"+strconv.Itoa(i), article(strconv.Itoa(i)).params()))
+	printHead("Ledger", "First run of 10,000", "Apply of those, 1% changed", "One Put", "One unchanged Put")
+	const records, puts = 10_000, 100
+	perPut := func(put func(sursasync.Record)) string {
+		took := timed(func() {
+			for record := range articles(puts, 0) {
+				put(record)
+			}
 		})
+		return fmt.Sprintf("%.1f ms", took.Seconds()*1000/puts)
+	}
+	upsert := func(r sursasync.Record) { must(client.Cards.Upsert(ctx, r.ExternalID, r.Params)) }
+	plain := seconds(timed(func() {
+		pool(workers, records, func(i int) {
+			upsert(sursasync.Record{ExternalID: strconv.Itoa(i), Params: article(strconv.Itoa(i)).params()})
+		})
+	}))
+	printRow("None: plain upserts", plain, "", perPut(upsert), "")
+
+	eachStore(ctx, distances, func(s store) {
+		row := []string{s.name}
+		onMirror(s, client, "first", func(m sursasync.Mirror) {
+			row = append(row, seconds(timed(func() { must(m.Run(ctx, articles(records, 0))) })))
+			row = append(row, seconds(timed(func() { must(m.Apply(ctx, articles(records, 100))) })))
+		})
+		onMirror(s, client, "live", func(m sursasync.Mirror) {
+			put := func(r sursasync.Record) { must(m.Put(ctx, r)) }
+			put(sursasync.Record{ExternalID: "the first also makes the mirror", Params: article("").params()})
+			row = append(row, perPut(put), perPut(put))
+		})
+		printRow(row...)
 	})
-	eachStore(ctx, func(store string, open func() *sursasync.Ledger) {
-		run := func(client *sursa.Client, records, editEvery int) {
-			ledger := open()
-			defer ledger.Close()
-			must(sursasync.Mirror{Client: client, Ledger: ledger, Name: "bench"}.Run(ctx, func(yield func(sursasync.Record, error) bool) {
-				for i := range records {
-					record := sursasync.Record{ExternalID: fmt.Sprint("articles/", i), Params: article(strconv.Itoa(i)).params()}
-					if editEvery > 0 && i%editEvery == 0 {
-						record.Params.Title += ", edited"
-					}
-					if !yield(record, nil) {
-						return
-					}
-				}
+}
+
+func printLargeMirror(ctx context.Context) {
+	url, stop := startServer(ctx, "steady")
+	defer stop()
+	client, setUp := newClient(url), newClient(url, sursa.WithHTTPClient(&http.Client{Transport: agreeing{}}))
+	printHead("Ledger", "100,000 with 1% changed", "A million unchanged", "Its peak memory", "The same, less one", "100 unchanged, alone", "The same, beside the million")
+	eachStore(ctx, distances, func(s store) {
+		run := func(client *sursa.Client, name string, records, editEvery int) string {
+			return seconds(timed(func() {
+				onMirror(s, client, name, func(m sursasync.Mirror) { must(m.Run(ctx, articles(records, editEvery))) })
 			}))
 		}
-		setUp := newClient(url, sursa.WithHTTPClient(&http.Client{Transport: agreeing{}}))
-		row(store+": a first run of 10,000", func() { run(client, 10_000, 0) })
-		run(setUp, 100_000, 0)
-		row(store+": 100,000 unchanged", func() { run(client, 100_000, 0) })
-		row(store+": 100,000 with 1% changed", func() { run(client, 100_000, 100) })
-		run(setUp, 1_000_000, 0)
-		row(store+": a million unchanged", func() { run(client, 1_000_000, 0) })
+		small := func() (took string) {
+			onMirror(s, client, "small", func(m sursasync.Mirror) {
+				must(m.Run(ctx, articles(100, 0)))
+				took = fmt.Sprint(timed(func() { must(m.Run(ctx, articles(100, 0))) }).Milliseconds(), " ms")
+			})
+			return took
+		}
+		alone := small()
+		s.near(func() { run(setUp, "large", 100_000, 0) })
+		changed := run(client, "large", 100_000, 100)
+		s.near(func() { run(setUp, "large", 1_000_000, 0) })
+		resetPeakMemory()
+		unchanged := run(client, "large", 1_000_000, 0)
+		printRow(s.name, changed, unchanged, peakMemory(), run(client, "large", 999_999, 0), alone, small())
 	})
 	if !skips("stock") {
 		peer, _ := fastestPeer(func(peer contender) time.Duration { return timePeer(ctx, url, peer.name, peer, jobRecords, article) })
-		row("All 100,000 through "+peer.name+", the fastest stock client", func() { timePeer(ctx, url, "all", peer, 100_000, article) })
+		printRow("None: all through "+peer.name+", the fastest stock client", seconds(timePeer(ctx, url, "all", peer, 100_000, article)))
 	}
 }
