@@ -12,9 +12,10 @@
 //
 // # Keep cards equal to a source
 //
-// A [Mirror] sends only the records that have changed since its last run, and can
-// delete the cards of records that have gone.
+// A [Mirror] sends only the records that have changed, and can delete the cards of
+// records that have gone. It takes whole listings, and single changes from any number of machines.
 //
 //	mirror := sursasync.Mirror{Client: client, Ledger: ledger, Name: "help-center", Delete: true}
 //	summary, err := mirror.Run(ctx, records)
+//	change, err := mirror.Put(ctx, record)
 package sursasync

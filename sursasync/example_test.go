@@ -141,3 +141,48 @@ func Example_rotatingTheAPIKey() {
 	// cards: 20
 	// cards: 20
 }
+
+// Changes come twice and out of order, as from a queue. The versions sort them out.
+func ExampleMirror_Put() {
+	sim, ledger, tearDown := setUp()
+	defer tearDown()
+	client, err := sursa.NewClient(sim.ClientOptions()...)
+	check(err)
+
+	mirror := sursasync.Mirror{Client: client, Ledger: ledger, Name: "help-center"}
+	for _, revision := range []int64{2, 1, 2, 3} {
+		params := sursa.TextCardParams{Title: fmt.Sprint("Refunds, revision ", revision)}
+		change, err := mirror.Put(context.Background(), sursasync.Record{ExternalID: "refunds", Version: revision, Params: params})
+		check(err)
+		fmt.Println(change.Action, change.CardID)
+	}
+	fmt.Println(sim.Cards()[0].Title)
+	// Output:
+	// create card_1
+	// skip card_1
+	// keep card_1
+	// update card_1
+	// Refunds, revision 3
+}
+
+// The path and the body are the simulator's stand-ins, since Sursa's guide gives neither.
+func ExampleTarget() {
+	sim, ledger, tearDown := setUp()
+	defer tearDown()
+	client, err := sursa.NewClient(sim.ClientOptions()...)
+	check(err)
+
+	mirror := sursasync.Mirror{Client: client, Ledger: ledger, Name: "handbook", Target: &sursasync.Target{
+		Put: func(ctx context.Context, r sursasync.Record) (*sursa.Response, error) {
+			return client.Do(ctx, "POST", sursatest.StandInDocumentsPath, r.Document, nil, sursa.WithExternalID(r.ExternalID))
+		},
+	}}
+	for range 2 {
+		change, err := mirror.Put(context.Background(), sursasync.Record{ExternalID: "leave", Document: map[string]string{"external_id": "leave", "text": "…"}})
+		check(err)
+		fmt.Println(change.Action, "requests so far:", sim.Stats().Requests)
+	}
+	// Output:
+	// create requests so far: 1
+	// keep requests so far: 1
+}
