@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -49,20 +52,49 @@ func printLedger(ctx context.Context) {
 	const records = 10_000
 	url, stop := startServer(ctx, "steady")
 	defer stop()
-	printHead("Ledger", "First run of 10,000", "Restart at 90%", "One caller, 200 records")
+	printHead("Ledger", "First run of 10,000", "Run again", "Restart at 90%", "One caller, 200 records")
 	row := func(store string, open func() *sursasync.Ledger) {
-		first := timeImport(ctx, url, store+" first", open, records, workers, nil)
-		timeImport(ctx, url, store+" restart", open, records*9/10, workers, nil)
-		printRow(store, seconds(first), seconds(timeImport(ctx, url, store+" restart", open, records, workers, nil)),
-			seconds(timeImport(ctx, url, store+" alone", open, 200, 1, nil)))
+		run := func(name string, records, workers int) string {
+			return seconds(timeImport(ctx, url, store+name, open, records, workers, nil))
+		}
+		first, again := run("first", records, workers), run("first", records, workers)
+		run("restart", records*9/10, workers)
+		printRow(store, first, again, run("restart", records, workers), run("alone", 200, 1))
 	}
 	row("None", nil)
 	eachStore(ctx, distances, func(s store) { row(s.name, s.open) })
+	if skips("stock") {
+		return
+	}
 	peer, took := fastestPeer(func(peer contender) time.Duration {
 		timePeer(ctx, url, peer.name, peer, records*9/10, recordContent)
 		return timePeer(ctx, url, peer.name, peer, records, recordContent)
 	})
-	printRow("None, with "+peer.name+", the fastest stock client", "", seconds(took), "")
+	printRow("None, with "+peer.name+", the fastest stock client", "", "", seconds(took), "")
+}
+
+// printSharing times single calls on a file that an import is busy with, through a ledger that is opened apart.
+func printSharing(ctx context.Context) {
+	url, stop := startServer(ctx, "steady")
+	defer stop()
+	printHead("Ledger", "A call beside an import: median", "Worst")
+	eachStore(ctx, nil, func(s store) {
+		ledger := s.open()
+		defer ledger.Close()
+		create := creatorOf(newClient(url, sursa.WithLedger(ledger)))
+		var importing sync.WaitGroup
+		var ended atomic.Bool
+		importing.Go(func() {
+			timeImport(ctx, url, "import", s.open, 5000, workers, nil)
+			ended.Store(true)
+		})
+		var times []float64
+		for !ended.Load() {
+			times = append(times, timed(func() { must(create(ctx, newID(), recordContent("0"))) }).Seconds())
+		}
+		importing.Wait()
+		printRow(s.name, fmt.Sprintf("%.2f s", median(times)), fmt.Sprintf("%.2f s", slices.Max(times)))
+	})
 }
 
 func printSoak(ctx context.Context) {

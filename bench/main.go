@@ -25,7 +25,7 @@ var (
 	textFile = flag.String("text", "", "take the English cards from this UTF-8 `file` instead of generating them")
 	profile  = flag.String("profile", "", "write a processor profile to this `file`")
 	tables   = map[string]func(context.Context){
-		"jobs": printJobs, "uplink": printUplink, "calls": printCalls, "ledger": printLedger, "mirror": printMirror, "large": printLargeMirror,
+		"jobs": printJobs, "uplink": printUplink, "calls": printCalls, "ledger": printLedger, "mirror": printMirror, "large": printLargeMirror, "care": printCare, "sharing": printSharing,
 		"soak": printSoak,
 	}
 )
@@ -34,7 +34,7 @@ func main() {
 	serveIfChild()
 	flag.Parse()
 	if flag.NArg() != 1 || tables[flag.Arg(0)] == nil {
-		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror, large or soak")
+		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror, large, care, sharing or soak")
 	}
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))

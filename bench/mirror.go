@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,4 +118,28 @@ func printLargeMirror(ctx context.Context) {
 		peer, _ := fastestPeer(func(peer contender) time.Duration { return timePeer(ctx, url, peer.name, peer, jobRecords, article) })
 		printRow("None: all through "+peer.name+", the fastest stock client", seconds(timePeer(ctx, url, "all", peer, 100_000, article)))
 	}
+}
+
+// printCare times looking into a ledger and copying it.
+func printCare(ctx context.Context) {
+	setUp := newClient("http://127.0.0.1:0", sursa.WithHTTPClient(&http.Client{Transport: agreeing{}}))
+	printHead("Ledger", "Records", "Opening", "Mirrors", "CopyTo a file", "Its peak memory")
+	eachStore(ctx, distances[:1], func(s store) {
+		for _, records := range []int{100_000, 1_000_000} {
+			onMirror(s, setUp, "large", func(m sursasync.Mirror) { must(m.Run(ctx, articles(records, 0))) })
+			var ledger *sursasync.Ledger
+			opening := timed(func() { ledger = s.open() })
+			listing := timed(func() {
+				for _, err := range ledger.Mirrors(ctx) {
+					check(err)
+				}
+			})
+			folder := must(os.MkdirTemp("", "sursa-bench-"))
+			backup := must(sursasync.OpenLedger(ctx, filepath.Join(folder, "backup.db")))
+			resetPeakMemory()
+			copying := timed(func() { check(ledger.CopyTo(ctx, backup)) })
+			printRow(s.name, strconv.Itoa(records), seconds(opening), seconds(listing), seconds(copying), peakMemory())
+			check(errors.Join(ledger.Close(), backup.Close(), os.RemoveAll(folder)))
+		}
+	})
 }

@@ -149,3 +149,14 @@ func TestEnsureMeetsAnOutageWhileItCreates(t *testing.T) {
 		wantEnsured(t, sim, restart(), 0, "https://b")
 	})
 }
+
+func TestAdviceAfterEnsureHasLostTheAnswerToACreation(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, _ *memledger.Ledger, restart restarter) {
+		sim.Script(anyRequest, sursatest.DropAfterCommit())
+		_, _ = ensure(t, restart(singleAttempts), "https://a")
+		_, err := ensure(t, restart(), "https://b")
+		expect.Mentions(t, err, "call Ensure with the earlier params once more, and then with these")
+		expect.Equal(t, "the secret", wantEnsured(t, sim, restart(), 1, "https://a").Secret != "", true)
+		wantEnsured(t, sim, restart(), 1, "https://b")
+	})
+}

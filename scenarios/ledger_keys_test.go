@@ -166,3 +166,26 @@ func TestStored403sStopAJob(t *testing.T) {
 		expect.Mentions(t, err, "10 calls failed in a row")
 	})
 }
+
+func TestAfterManyNewKeysTheLedgerIsNotReadFirst(t *testing.T) {
+	remembering(t, func(t *testing.T, sim *sursatest.Server, l *memledger.Ledger, restart restarter) {
+		mustCreate(t, restart(), "old", derived)
+		time.Sleep(year)
+		client, reads := restart(), 0
+		l.Fails = func(_ string, writing sursa.LedgerState) bool {
+			reads += either(writing == "", 1, 0)
+			return false
+		}
+		for i := range 100 {
+			mustCreate(t, client, "new", sursa.WithDerivedKey(strconv.Itoa(i)))
+		}
+		expect.Equal(t, "few reads", reads < 15, true)
+
+		l.Fails = func(string, sursa.LedgerState) bool { return true }
+		_, err := create(t, client, "old", derived)
+		expect.Equal(t, "an old key, with the ledger down", result(err), unknown)
+		l.Fails = nil
+		expect.Equal(t, "an old key", mustCreate(t, client, "old", derived).Response.Recalled, true)
+		expect.Equal(t, "cards", len(sim.Cards()), 101)
+	})
+}

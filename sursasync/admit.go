@@ -12,10 +12,10 @@ import (
 // admit settles whose a record is, before the mirror writes it: another mirror's, an import's, or its own.
 func (s *session) admit(ctx context.Context, t task, row claim.Row) (claim.Row, error) {
 	if row.Stamp != 0 && row.Owner != s.id {
-		if t.write.Kind == claim.Removal {
+		switch {
+		case row.MayExist() && t.write.Kind == claim.Removal:
 			return row, errNotOursToRemove
-		}
-		if row.MayExist() {
+		case row.MayExist():
 			return row, s.duplicate(ctx, t, row.Owner)
 		}
 		// The other mirror has no card under the id, but its last write may still arrive.

@@ -55,6 +55,7 @@ func (m moves) of(hash string) fate {
 
 type missing struct {
 	id, cardID string
+	versioned  bool
 	fate       fate
 }
 
@@ -71,7 +72,7 @@ func (r *run) findMissing() (all []missing, cards int, err error) {
 		if !known || seen {
 			continue
 		}
-		m := missing{id: strings.TrimPrefix(h.Key, r.Prefix), cardID: h.ID}
+		m := missing{id: strings.TrimPrefix(h.Key, r.Prefix), cardID: h.ID, versioned: h.Version != 0}
 		switch {
 		case r.lock != nil && h.TouchedIn >= r.lock.run:
 			m.fate = superseded
@@ -105,6 +106,8 @@ func (r *run) removeMissing() {
 		switch {
 		case m.fate == superseded:
 			r.report(Change{ExternalID: m.id, Action: Skip, CardID: m.cardID})
+		case m.fate == cardless && m.versioned && !deleting:
+			// A removal would outrank the repeat of the Put that has failed.
 		case m.fate == cardless, deleting && m.fate != stranded:
 			removals = append(removals, m)
 		default:

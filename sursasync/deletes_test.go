@@ -227,3 +227,94 @@ func TestDeletesThatWereAllowedGoOnUnderTheUsualLimit(t *testing.T) {
 		expect.Equal(t, "summary", run(t, m, sourceOf(1)), summary{Unchanged: 1, Deleted: 20})
 	})
 }
+
+func TestWhatHoldsUpTheDeletes(t *testing.T) {
+	for name, c := range map[string]struct {
+		troubled func(*testing.T, *sursatest.Server, string) sursasync.Record
+		deleted  int
+	}{
+		"not a record with no time to wait": {func(t *testing.T, sim *sursatest.Server, place string) sursasync.Record {
+			sim.Script(everything, sursatest.GatewayTimeout(50*time.Second))
+			_, _ = failingOnce(t, sim, place, false).Put(t.Context(), record("a", "Late"))
+			return record("a", "New")
+		}, 1},
+		"not a record that another call could not read": {func(t *testing.T, sim *sursatest.Server, _ string) sursasync.Record {
+			_, err := sim.Client(t, sursa.WithAPIKey("mistyped")).Cards.Get(t.Context(), "x")
+			return sursasync.Record{ExternalID: "a", Err: errors.Join(err, sursatest.UnknownError())}
+		}, 1},
+		"a 401": {func(_ *testing.T, sim *sursatest.Server, _ string) sursasync.Record {
+			sim.Script(everything, sursatest.Status(401))
+			return record("a", "New")
+		}, 0},
+	} {
+		inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+			m := mirrorOf(sim.Client(t), open(t, place))
+			run(t, m, source{"a": "A", "b": "B", "gone": "Gone"})
+			troubled := c.troubled(t, sim, place)
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			defer cancel()
+			got, err := m.Run(ctx, listOf(nil, record("b", "B"), troubled))
+			expect.Equal(t, name, fmt.Sprint(got.Deleted, got.Unknown, err != nil), fmt.Sprint(c.deleted, 0, true))
+		})
+	}
+}
+
+func TestARunThatStopsBeforeItHasTriedAllDeletesNothing(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t), open(t, place))
+		run(t, m, source{"gone": "Gone"})
+		sim.Always(sursatest.Match{Method: "PUT"}, sursatest.FailOperation(500))
+		got, _ := m.Run(t.Context(), distinct(100, "Page ").records())
+		expect.Equal(t, "some were not sent", got.NotSent > 0, true)
+		wantHeld(t, sim, source{"gone": "Gone"})
+	})
+}
+
+func TestEachRunGetsFurtherPastRecordsThatAlwaysFail(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t, oneAttempt), open(t, place))
+		m.Workers = 1
+		for id := range distinct(45, "") {
+			sim.Always(upsertOf(id), sursatest.FailOperation(500))
+		}
+		for range 5 {
+			_, _ = m.Run(t.Context(), distinct(100, "Page ").records())
+		}
+		expect.Equal(t, "cards", len(sim.Cards()), 55)
+	})
+}
+
+func TestRecordsThatWereTouchedDoNotCountAsDeletes(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t), open(t, place))
+		run(t, m, sourceOf(20))
+		got, err := m.Run(t.Context(), func(yield func(sursasync.Record, error) bool) {
+			_, err := m.Apply(t.Context(), sourceOf(19).records())
+			yield(record("0", "Title"), err)
+		})
+		expect.NoError(t, err)
+		expect.Equal(t, "summary", got, summary{Unchanged: 1, Superseded: 18, Deleted: 1})
+	})
+}
+
+func TestACardWhoseUpsertsAllFailCanBeDeleted(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t), open(t, place))
+		put(t, m, record("a", "A"))
+		sim.Always(upsertOf("a"), sursatest.FailOperation(500))
+		_, _ = m.Put(t.Context(), record("a", "Edited"))
+		remove(t, m, "a", 0)
+		wantHeld(t, sim, source{})
+	})
+}
+
+func TestACardThatWasMadeAnewWithNoAnswerIsDeleted(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t, oneAttempt), open(t, place))
+		expect.NoError(t, m.Client.Cards.Delete(t.Context(), put(t, m, record("a", "A")).CardID))
+		sim.Script(everything, sursatest.CutBody())
+		_, _ = m.Put(t.Context(), record("a", "Edited"))
+		remove(t, m, "a", 0)
+		wantHeld(t, sim, source{})
+	})
+}

@@ -6,6 +6,7 @@ require (
 	github.com/go-json-experiment/json v1.27.2
 	github.com/gofrs/flock v0.13.2
 	github.com/jackc/pgx/v5 v5.13.0
+	github.com/lib/pq v1.12.3
 	github.com/sursa-go/sursa v0.0.0-00010101000000-000000000000
 	modernc.org/sqlite v1.63.0
 )

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"testing/synctest"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/lib/pq"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -23,7 +25,9 @@ import (
 
 // onBothStores gives test the place of an empty ledger: a path, and then a URL.
 func onBothStores(t *testing.T, test func(t *testing.T, place string)) {
-	t.Run("SQLite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder?#%", "sursa.db")) })
+	if os.Getenv(pgtest.VariantVariable) == "" {
+		t.Run("SQLite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "new folder?#%", "sursa.db")) })
+	}
 	t.Run("PostgreSQL", func(t *testing.T) { test(t, pgtest.NewDatabase(t)) })
 }
 
@@ -46,14 +50,16 @@ func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeA
 		}
 		return ledger, func() { _ = ledger.Close() }, nil
 	}
-	db, err := sql.Open("pgx", place)
+	db, err := sql.Open(pgtest.Driver(), place)
 	if err != nil {
 		return nil, nil, err
 	}
-	if ledger, err = sursasync.OpenPostgresLedger(ctx, db); err != nil {
+	ledger, err = sursasync.OpenPostgresLedger(ctx, db)
+	if err != nil {
 		_ = db.Close()
+		return nil, func() {}, err
 	}
-	return ledger, func() { _ = db.Close() }, err
+	return ledger, func() { _, _ = ledger.Close(), db.Close() }, nil
 }
 
 func open(t *testing.T, place string) *sursasync.Ledger {
@@ -67,12 +73,15 @@ func open(t *testing.T, place string) *sursasync.Ledger {
 // direct goes to the database behind the ledger's back.
 func direct(t *testing.T, place string) *sql.DB {
 	t.Helper()
-	driver, address := "pgx", place
+	driver, address := "pgx", place+"&default_query_exec_mode=exec"
 	if !isPostgres(place) {
-		driver, address = "sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(place)
+		driver, address = "sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(place)+"?_pragma=busy_timeout(10000)"
 	}
 	db, err := sql.Open(driver, address)
 	expect.NoError(t, err)
+	if !isPostgres(place) { // a ledger of an earlier release is not upgraded while another program has it open
+		db.SetMaxIdleConns(0)
+	}
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }

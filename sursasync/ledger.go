@@ -5,12 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"iter"
-	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/inner"
-	"github.com/sursa-go/sursa/internal/keys"
 	"github.com/sursa-go/sursa/internal/once"
 	"github.com/sursa-go/sursa/sursasync/internal/store"
 )
@@ -42,8 +39,8 @@ func OpenLedger(ctx context.Context, path string) (*Ledger, error) {
 
 // OpenPostgresLedger opens the ledger in a PostgreSQL database, for jobs on many
 // machines. If its tables are not on the search path it makes them; their names
-// start with "sursa_". A ledger from an earlier release is upgraded. It holds a
-// connection only for the length of a statement, and leaves nothing set on one.
+// start with "sursa_". A ledger from an earlier release is upgraded. It uses up
+// to four connections while it is busy, and leaves nothing set on one.
 func OpenPostgresLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
 	if db == nil {
 		return nil, errors.New("sursasync: OpenPostgresLedger needs a database")
@@ -58,7 +55,7 @@ func OpenPostgresLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
 // Account returns the ledger of another organisation, in the same store. Two
 // accounts never see each other's keys. The ledger that was opened is the account "".
 func (l *Ledger) Account(name string) *Ledger {
-	return &Ledger{store: l.store, account: store.Bounded(name)}
+	return &Ledger{store: l.store, account: store.AccountOf(name)}
 }
 
 // Close ends the use of the store by all its accounts. It leaves a caller's
@@ -90,88 +87,26 @@ func (l *Ledger) Adopt(ctx context.Context, client *sursa.Client) error {
 }
 
 func (l *Ledger) usedBy(client *sursa.Client) *once.Account {
-	return inner.Of(client).Account(l.store.ID+l.account, once.StoreOf(l))
+	return inner.Of(client).Account(l.store.Epoch()+l.account, once.StoreOf(l))
 }
 
 // IsEmpty reports whether the account has nothing in it. If a job that has run
 // before finds it so, its ledger has been lost.
 func (l *Ledger) IsEmpty(ctx context.Context) (bool, error) { return l.store.IsEmpty(ctx, l.account) }
 
-// An Entry is a write that was sent and has no verdict.
-type Entry struct {
-	Key string
-	// Operation is a name such as "cards.create_text".
-	Operation      string
-	FirstAttemptAt time.Time
-}
-
-// Unknown yields the writes whose outcome is unknown, in the order of their keys.
-// Those that a running job has in flight are among them. Making the same call
-// again settles one while its key is young. After that, look in Sursa and call
-// [Ledger.MarkDone] or [Ledger.MarkNotDone], which the loop's body may do.
-func (l *Ledger) Unknown(ctx context.Context) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		for open, err := range l.store.OpenKeys(ctx, l.account) {
-			if !yield(Entry(open), err) {
-				return
-			}
-		}
+// CopyTo copies every account into another store, of either kind, which must be empty.
+// That makes a backup, or moves a ledger. It may run beside jobs, and the copy then has all
+// that they had done before it began. To move a ledger, stop its jobs first.
+//
+// A copy that is cut short refuses all use, except as the target of another CopyTo.
+func (l *Ledger) CopyTo(ctx context.Context, other *Ledger) error {
+	if other == nil {
+		return errors.New("sursasync: CopyTo needs a ledger to copy into")
 	}
+	return l.store.CopyTo(ctx, other.store)
 }
 
-// MarkDone records that a person found the write under key in Sursa, with this id.
-func (l *Ledger) MarkDone(ctx context.Context, key, id string) error {
-	if id == "" {
-		return errors.New("sursasync: MarkDone needs the id that Sursa has for it")
-	}
-	return l.mark(ctx, key, id, func(e *sursa.LedgerEntry) {
-		if e.State == sursa.LedgerTaken { // so it was not this request that made it
-			e.Request = ""
-		}
-		e.State, e.ID, e.Credential, e.Host = sursa.LedgerDone, id, "", ""
-	})
-}
-
-// MarkNotDone records that a person found no trace in Sursa of the write under
-// key, so the next call sends it. Do not mark a write that a job has in flight.
-func (l *Ledger) MarkNotDone(ctx context.Context, key string) error {
-	return l.mark(ctx, key, "", func(e *sursa.LedgerEntry) {
-		if e.State == sursa.LedgerTaken { // so what Sursa holds under the key made nothing
-			e.Rejected, e.Request = true, ""
-		}
-		e.State = sursa.LedgerNotDone
-	})
-}
-
-func (l *Ledger) mark(ctx context.Context, key, id string, change func(*sursa.LedgerEntry)) error {
-	for {
-		entry, err := l.Load(ctx, key)
-		switch {
-		case err != nil:
-			return err
-		case entry.Version == 0 || keys.Check(key) != nil:
-			return fmt.Errorf("sursasync: the ledger has no key %q in this account; Unknown lists those that need marking", key)
-		case entry.State == sursa.LedgerDone && (id == "" || (id != entry.ID && entry.Host != "")):
-			return fmt.Errorf("sursasync: the ledger already has the key %q as done, with the id %q", key, entry.ID)
-		}
-		old := entry.Version
-		entry.Version = once.NewVersion()
-		change(&entry)
-		if stored, err := l.Swap(ctx, key, old, entry); stored || err != nil {
-			return err
-		}
-	}
-}
-
-// Prune forgets the keys that are done or not done and were first sent before a
-// time, and the versions of records that mirrors removed before it. It returns how
-// many. A call with a forgotten key writes again, so prune only what no job will send
-// again. Unknown writes, mirrors' records and the webhooks of Ensure are kept.
-func (l *Ledger) Prune(ctx context.Context, before time.Time) (int, error) {
-	prunedKeys, err := l.store.PruneKeys(ctx, l.account, before)
-	if err != nil {
-		return prunedKeys, err
-	}
-	prunedRecords, err := l.store.PruneRecords(ctx, l.account, before)
-	return prunedKeys + prunedRecords, err
-}
+// DropAccount forgets all of this account, its API keys too, as when a tenant has left.
+// It deletes nothing in Sursa, so an import that ran again would make every card again.
+// Stop the account's jobs first, and give any later ones a new client.
+func (l *Ledger) DropAccount(ctx context.Context) error { return l.store.DropAccount(ctx, l.account) }

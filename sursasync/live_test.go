@@ -368,3 +368,53 @@ func TestADryRunOfALiveCallChangesNothing(t *testing.T) {
 		expect.Equal(t, "nothing has changed", dump(t, place) == stored && sim.Stats().Requests == 1, true)
 	})
 }
+
+func TestARunThatDeletesNothingLeavesAFailedPutToItsRepeat(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t, oneAttempt), open(t, place))
+		m.Delete = false
+		sim.Script(everything, sursatest.Status(429))
+		_, _ = m.Put(t.Context(), version("new", "New", 5))
+		run(t, m, source{"a": "A"})
+		put(t, m, version("new", "New", 5))
+		wantHeld(t, sim, source{"a": "A", "new": "New"})
+	})
+}
+
+func TestNeitherARefreshNorPruneUndoesALiveChangeDuringARun(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		live := mirrorOf(sim.Client(t), open(t, place))
+		refreshing := live
+		refreshing.Refresh = true
+		_, err := refreshing.Run(t.Context(), func(yield func(sursasync.Record, error) bool) {
+			put(t, live, version("a", "X", 3))
+			remove(t, live, "b", 0)
+			time.Sleep(time.Second)
+			_, err := live.Ledger.Prune(t.Context(), time.Now())
+			listOf(err, version("a", "X", 1), record("b", "B"))(yield)
+		})
+		expect.NoError(t, err)
+		put(t, live, version("a", "Y", 2))
+		wantHeld(t, sim, source{"a": "X"})
+	})
+}
+
+func TestAnIDWithNoCardIsFreeForAnotherMirror(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		m := mirrorOf(sim.Client(t), open(t, place))
+		for _, id := range []string{"a", "b", "c"} {
+			put(t, m, record(id, "Ours"))
+			_, _ = failingOnce(t, sim, place, true).Remove(t.Context(), id, 1)
+			remove(t, m, id, 1) // beside the claim of the one that was killed
+		}
+		time.Sleep(time.Hour)
+		other := m
+		other.Name = "other"
+		put(t, other, record("a", "Theirs"))
+		remove(t, other, "b", 9)
+		put(t, other, version("b", "Old", 8))
+		wantHeld(t, sim, source{"a": "Theirs"})
+		pruned, err := m.Ledger.Prune(t.Context(), time.Now().Add(-time.Minute))
+		expect.Equal(t, "pruned", fmt.Sprint(pruned, err), "1 <nil>")
+	})
+}

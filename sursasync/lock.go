@@ -64,11 +64,14 @@ func (s *session) takeLock(ctx context.Context, stored store.Mirror, onLost func
 func (l *runLock) acquire(ctx context.Context, noLiveHolder bool) error {
 	// The run takes its number first, so that it knows of live changes that come while it waits.
 	var held store.Mirror
+	// A swap that was abandoned halfway could leave a lock that nobody holds.
+	swapping, release := call.WithGrace(ctx, once.Grace)
+	defer release()
 	take := func(m store.Mirror) store.Mirror {
 		m.Holder, m.LastRun = l.run, time.Now()
 		return m
 	}
-	err := l.change(ctx, func(m store.Mirror) (store.Mirror, error) {
+	err := l.change(swapping, func(m store.Mirror) (store.Mirror, error) {
 		m.Runs++
 		l.run, held = m.Runs, m
 		if m.Holder == 0 || noLiveHolder {
@@ -82,7 +85,7 @@ func (l *runLock) acquire(ctx context.Context, noLiveHolder bool) error {
 		if l.mirror, err = l.session.store.LoadMirror(ctx, l.session.id); err != nil {
 			break
 		}
-		err = l.change(ctx, func(m store.Mirror) (store.Mirror, error) {
+		err = l.change(swapping, func(m store.Mirror) (store.Mirror, error) {
 			switch {
 			case m.Holder == 0:
 				return take(m), nil
@@ -104,9 +107,6 @@ func (l *runLock) change(ctx context.Context, step func(store.Mirror) (store.Mir
 	}
 	defer l.changing.End()
 	until := time.Now().Add(beatLasts)
-	// A swap that was abandoned halfway could leave a lock that nobody holds.
-	ctx, release := call.WithGrace(ctx, once.Grace)
-	defer release()
 	l.mirror, err = l.session.changeMirror(ctx, l.mirror, step)
 	if err == nil && l.mirror.Holder == l.run {
 		l.freshUntil.Store(&until)

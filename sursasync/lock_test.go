@@ -40,7 +40,7 @@ func openFragile(t *testing.T, place string) (ledger *sursasync.Ledger, loseLock
 			time.Sleep(d)
 		}, closeAll
 	}
-	db, err := sql.Open("pgx", place)
+	db, err := sql.Open(pgtest.Driver(), place)
 	expect.NoError(t, err)
 	db.SetMaxOpenConns(1)
 	ledger, err = sursasync.OpenPostgresLedger(t.Context(), db)
@@ -166,13 +166,14 @@ func TestARunThatCannotStartIsRetryable(t *testing.T) {
 }
 
 func TestTheRoundTripsOfAPut(t *testing.T) {
-	address, err := url.Parse(pgtest.NewDatabase(t))
+	address, err := url.Parse(pgtest.NewPlainDatabase(t))
 	expect.NoError(t, err)
 	link, err := relay.Start(t.Context(), address.Host)
 	expect.NoError(t, err)
 	address.Host = link.Address
-	db := direct(t, address.String())
-	db.SetMaxOpenConns(1) // each connection prepares a statement once, which is a trip of its own
+	db, err := sql.Open("pgx", address.String())
+	expect.NoError(t, err)
+	defer db.Close()
 	ledger, err := sursasync.OpenPostgresLedger(t.Context(), db)
 	expect.NoError(t, err)
 	m := mirrorOf(sursatest.New(t).Client(t), ledger)

@@ -158,3 +158,15 @@ func TestASampleOfSchema1Opens(t *testing.T) {
 		expect.Matches(t, err, sursa.ErrCredentialChanged)
 	})
 }
+
+func TestADeleteThatHadGotAsFarAsItsPlaceholderIsFinished(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		restore(t, place, "schema1-in-flight")
+		asInTheSamples(t, sim)
+		_, err := direct(t, place).ExecContext(t.Context(), "UPDATE sursa_records SET state = 'matching', content = 'placeholder' WHERE key = 'leaving'")
+		expect.NoError(t, err)
+		_, err = mirrorOf(sim.Client(t), open(t, place).Account("acme")).Run(t.Context(), listOf(nil, sampleRecords[:5]...))
+		expect.NoError(t, err)
+		expect.Equal(t, "its card", held(sim)["leaving"], "")
+	})
+}

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,8 +19,6 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
-	"github.com/sursa-go/sursa/internal/pgtest"
-	"github.com/sursa-go/sursa/internal/servertest"
 	"github.com/sursa-go/sursa/sursasync"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -33,6 +29,7 @@ type child struct {
 	Records         int
 	MaxFileBytes    uint64
 	Unprivileged    bool
+	CopiesFolder    bool
 }
 
 const (
@@ -57,6 +54,7 @@ func (c child) work(ctx context.Context) error {
 			return err
 		}
 	}
+	syscall.Umask(0o077)
 	if c.MaxFileBytes > 0 {
 		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: c.MaxFileBytes, Max: c.MaxFileBytes}); err != nil {
 			return err
@@ -69,6 +67,9 @@ func (c child) work(ctx context.Context) error {
 	defer closeAll()
 	if c.Job == "open" {
 		return nil
+	}
+	if c.CopiesFolder {
+		go copyOverAndOver(filepath.Dir(c.Place))
 	}
 	client, err := sursa.NewClient(sursa.WithAPIKey(sursatest.APIKey), sursa.WithBaseURL(c.URL), sursa.WithLedger(ledger),
 		sursa.WithRetryPolicy(sursa.RetryPolicy{InitialBackoff: time.Millisecond, AttemptTimeout: time.Second}))
@@ -187,7 +188,7 @@ func TestTwoProcessesRace(t *testing.T) {
 func TestAFullDisk(t *testing.T) {
 	for _, kind := range []string{"import", "mirror"} {
 		sim, path := loopback(t), filepath.Join(t.TempDir(), "sursa.db")
-		job := child{Job: kind, Place: path, URL: sim.URL, Records: 500, MaxFileBytes: 200 << 10}
+		job := child{Job: kind, Place: path, URL: sim.URL, Records: 1200, MaxFileBytes: 160 << 10}
 		expect.Mentions(t, job.run(t), path)
 		expect.Equal(t, "it got some way", sim.Stats().Cards > 0, true)
 		wantAllRecorded(t, sim, dump(t, path))
@@ -251,7 +252,9 @@ func TestAKillDuringTheMigrationLosesNothing(t *testing.T) {
 			INSERT INTO sursa_records SELECT 'padding', 'p' || i, 0, i, 'large', 'matching', 'hash', 'card', FALSE, 0, '', 0 FROM n`, padding))
 		expect.NoError(t, err)
 		count := func(query string) (n int) {
-			expect.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n))
+			for range 2 { // the first may wait for the commit, with a view from before it
+				expect.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&n))
+			}
 			return n
 		}
 		for delay := 10 * time.Millisecond; count("SELECT version FROM sursa_schema") == 1; delay += delay / 3 {
@@ -268,27 +271,4 @@ func TestAKillDuringTheMigrationLosesNothing(t *testing.T) {
 		expect.Equal(t, "the others", count("SELECT count(*) FROM sursa_records WHERE account = 'acme'"), 7)
 		expect.Equal(t, "the rest", count("SELECT count(*) FROM sursa_members, sursa_webhooks, sursa_keys"), 3*2*6)
 	})
-}
-
-func TestThroughPgBouncerInTransactionMode(t *testing.T) {
-	server, err := url.Parse(pgtest.NewDatabase(t))
-	expect.NoError(t, err)
-	program, address := servertest.Find(t, "pgbouncer"), servertest.FreeAddress(t)
-	_, port, _ := net.SplitHostPort(address)
-	password, _ := server.User.Password()
-	if password != "" {
-		password = " password=" + password
-	}
-	settings := filepath.Join(t.TempDir(), "pgbouncer.ini")
-	expect.NoError(t, os.WriteFile(settings, fmt.Appendf(nil, "[databases]\n* = host=%s port=%s user=%s%s\n[pgbouncer]\n"+
-		"listen_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n",
-		server.Hostname(), server.Port(), server.User.Username(), password, port), 0o600))
-	args := []string{settings}
-	if os.Getuid() == 0 {
-		args = append(args, "-u", "nobody")
-	}
-	servertest.Start(t, address, program, args...)
-
-	place := "postgres://anyone@" + address + server.Path + "?sslmode=disable&default_query_exec_mode=exec"
-	killMirror(t, place)
 }

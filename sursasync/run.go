@@ -52,8 +52,8 @@ func (j *job) mirror(records iter.Seq2[Record, error]) {
 	j.summary.Unchanged += r.unchanged
 
 	// Records that have failed do not hold up the deletes, unless the job stopped before it had tried all.
-	triedAll := r.whole && ending.NotSent == 0 && call.BlameOf(ending.Stopped) != call.BlameCaller
-	if triedAll && j.ctx.Err() == nil && census.unseen > 0 {
+	stoppedShort := ending.Stopped != nil && (ending.NotSent > 0 || call.BlameOf(ending.Stopped) == call.BlameCaller)
+	if r.whole && !stoppedShort && j.ctx.Err() == nil && census.unseen > 0 {
 		j.onWritten = nil
 		r.removeMissing()
 	}

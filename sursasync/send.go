@@ -32,6 +32,8 @@ func (s *session) sendToCards(ctx context.Context, t task, row claim.Row) claim.
 	switch {
 	case row.Claimed.Kind == claim.Removal:
 		return removalOutcome(cards.Delete(ctx, row.ID))
+	case row.Claimed.Kind == claim.Placeholder:
+		return s.learnID(ctx, t, row.ID)
 	case row.Adopted:
 		_, err := cards.Update(ctx, row.ID, sursa.CardUpdateParams{Title: &t.Params.Title, BodyMarkdown: &t.Params.BodyMarkdown, Extra: t.Params.Extra})
 		if errors.Is(err, sursa.ErrNotFound) {
@@ -40,20 +42,28 @@ func (s *session) sendToCards(ctx context.Context, t task, row claim.Row) claim.
 		return claim.Outcome{Err: err}
 	}
 
-	params := t.Params
-	if row.Claimed.Kind == claim.Placeholder {
-		params = placeholder
+	card, err := cards.Upsert(ctx, s.Prefix+t.ExternalID, t.Params)
+	if err != nil {
+		return claim.Outcome{Err: err}
 	}
-	card, err := cards.Upsert(ctx, s.Prefix+t.ExternalID, params)
+	return claim.Outcome{ID: card.ID, Unsure: card.ID == ""}
+}
+
+// learnID finds the card that a write with no answer may have made.
+func (s *session) learnID(ctx context.Context, t task, lastID string) claim.Outcome {
+	if lastID != "" { // if that card is still there, the write went to it
+		if _, err := s.Client.Cards.Get(ctx, lastID); !errors.Is(err, sursa.ErrNotFound) {
+			return claim.Outcome{Err: err}
+		}
+	}
+	card, err := s.Client.Cards.Upsert(ctx, s.Prefix+t.ExternalID, placeholder)
 	switch {
 	case err != nil:
 		return claim.Outcome{Err: err}
-	case row.Claimed.Kind != claim.Placeholder:
-		return claim.Outcome{ID: card.ID, Unsure: card.ID == ""}
-	case card.ID == "" && row.ID == "":
+	case card.ID == "":
 		return claim.Outcome{Err: errors.New("sursasync: Sursa does not say which id the card has, so it is emptied but cannot be deleted")}
 	}
-	return claim.Outcome{ID: card.ID} // if that is empty, the last id that we had is the best that we will get
+	return claim.Outcome{ID: card.ID}
 }
 
 func (s *session) sendToTarget(ctx context.Context, t task, row claim.Row) (outcome claim.Outcome) {

@@ -3,11 +3,12 @@ package sursasync_test
 import (
 	"bytes"
 	"context"
-	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,10 +76,10 @@ func TestANewerOrPartialSchemaIsRefused(t *testing.T) {
 }
 
 func TestADatabaseGoesAwayMidway(t *testing.T) {
+	t.Parallel() // it mostly waits for a lease to run out
 	for _, job := range []string{"import", "mirror"} {
-		place, sim := pgtest.NewDatabase(t), sursatest.New(t)
-		address, _ := url.Parse(place)
-		name, ledger := strings.TrimPrefix(address.Path, "/"), open(t, place)
+		place, sim := pgtest.NewPlainDatabase(t), sursatest.New(t)
+		name, ledger := pgtest.NameIn(t, place), open(t, place)
 		sim.SetLatency(time.Millisecond)
 		client := sim.Client(t, sursa.WithLedger(ledger), sursa.WithObserver(sursa.Observer{OnAttempt: func(_ context.Context, a sursa.Attempt) {
 			if a.RequestID == "req_100" {
@@ -124,4 +125,24 @@ func runJob(ctx context.Context, job string, client *sursa.Client, ledger *sursa
 		}
 	})
 	return err
+}
+
+func TestSwaps(t *testing.T) {
+	onBothStores(t, func(t *testing.T, place string) {
+		ledger := open(t, place)
+		swap := func(old, version int64) bool {
+			stored, err := ledger.Swap(t.Context(), "k", old, sursa.LedgerEntry{Version: version})
+			return stored && err == nil
+		}
+		expect.Equal(t, "the first, and the same sent again by a driver", swap(0, 1) && swap(0, 1), true)
+		for version := int64(1); version < 100; version++ {
+			var stale sync.WaitGroup
+			for range 8 {
+				stale.Go(func() { expect.Equal(t, "a stale one", swap(-1, -2), false) })
+			}
+			runtime.Gosched()
+			expect.Equal(t, "the right one among them", swap(version, version+1), true)
+			stale.Wait()
+		}
+	})
 }

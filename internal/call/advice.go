@@ -35,7 +35,7 @@ func (res *Result) afterNotDone() string {
 	case r.Claim != nil && !r.Key.InLedger():
 		return res.runAgain()
 	case res.Reason == KeyRejected:
-		return "Sursa keeps a rejection under the key, so give this request a new key"
+		return "Sursa keeps an earlier answer under the key, so give this request a new key"
 	case res.Retryable() && r.Keyed() && !r.Key.InLedger():
 		return repeatWithKey(r) // a gateway may have sent a copy that we cannot see
 	case res.Retryable():
@@ -63,6 +63,8 @@ func (res *Result) afterMismatch() string {
 		return "give each update a key of its own, or none"
 	case r.Safety != StoresAnswer: // a chat or a document, which a new key cannot duplicate
 		return "give each call a key of its own, or none"
+	case r.Claim != nil && res.Reason == StillOpen && res.Attempts > 0: // only Ensure creates under a claim
+		return "call Ensure with the earlier params once more, and then with these"
 	case res.Reason == AlreadyUsed:
 		return "to edit what the earlier request made, " + edit + "; making it anew would leave two"
 	case res.Reason == StillOpen && res.Attempts > 0: // Sursa itself said so, and still has the answer

@@ -195,7 +195,7 @@ func WithoutAnswer(known Knowledge, why Reason) Verdict {
 	switch why {
 	case KeyUnsafe:
 		return Verdict{why, max(known, PerhapsByEarlierCall), Stop}
-	case InvalidRequest, NotAdopted, Mismatch, AlreadyUsed, StillOpen:
+	case InvalidRequest, NotAdopted, Mismatch, AlreadyUsed, StillOpen, KeyRejected:
 		return Verdict{why, known, Stop}
 	}
 	return Verdict{why, known, GiveUp}

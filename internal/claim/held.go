@@ -59,19 +59,23 @@ func (h *held) send(ctx context.Context, res *Result) (ended bool, err error) {
 		return row.released(h.write, outcome), nil
 	})
 	res.Row, res.Unrecorded = row, unrecorded
-	done := outcome.Err == nil && !outcome.Again && h.write == h.Intent.Write
+	failed := outcome.Err != nil
+	// A success that is not the intent's own write is only a step towards it.
+	done := !failed && !outcome.Again && h.write == h.Intent.Write
 	switch {
-	case unrecorded != nil && (done || outcome.Err != nil):
+	case unrecorded != nil && (done || failed):
 		return true, outcome.Err
-	case unrecorded != nil:
+	case unrecorded != nil: // so the next step cannot be taken
 		return true, &LedgerError{unrecorded}
-	case row.Wanted != h.Intent.Write:
+	case row.Wanted != h.Intent.Write: // a later call has taken the record over
 		res.Superseded = !done
 		return true, nil
-	case !row.Pending():
-		return true, nil // if not by this writer, then by another of the same write
+	case !row.Pending(): // by this writer, or by another of the same write
+		return true, nil
+	case failed:
+		return true, outcome.Err
 	}
-	return outcome.Err != nil, outcome.Err
+	return false, nil // a step has been taken, or an overrun writer may have spoilt this one
 }
 
 // change stores a step on the row, whoever else has changed it meanwhile.

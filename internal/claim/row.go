@@ -28,7 +28,7 @@ type Kind string
 const (
 	Content Kind = "content"
 	Removal Kind = "removal"
-	// Placeholder overwrites a card that is about to be deleted, to learn its id.
+	// Placeholder learns the id of a card that is about to be deleted, if need be by overwriting it.
 	Placeholder Kind = "placeholder"
 	// Mixed stands for several different writes, and so equals none.
 	Mixed Kind = "mixed"
@@ -104,6 +104,8 @@ type Intent struct {
 	RemovesByID bool
 	HasEvents   bool
 }
+
+func (in Intent) isLive() bool { return in.Run == 0 }
 
 // An Outcome is how the sending of a write ended.
 type Outcome struct {

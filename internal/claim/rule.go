@@ -20,10 +20,9 @@ const (
 	send
 )
 
-// plan gives the move for an intent, and the row to store first. asked says that
-// this call has stored its intent before. The first row that matches wins.
+// plan gives the move for an intent on a row as it is [Row.at] now, and the row to store
+// first. asked says that this call has stored its intent before. The first case that matches wins.
 func (r Row) plan(in Intent, asked bool, now time.Time) (Row, move) {
-	r = r.onOurClock(now).at(now)
 	if (asked && r.Wanted != in.Write) || (!asked && r.outranks(in)) {
 		return r, skip
 	}
@@ -44,26 +43,33 @@ func (r Row) plan(in Intent, asked bool, now time.Time) (Row, move) {
 	return r, send
 }
 
-// outranks reports that the row has something newer than in.
+// outranks reports that the row has something newer than in. The first row that matches wins.
 func (r Row) outranks(in Intent) bool {
-	versioned, live := in.Version != 0 && !in.Refresh, in.Run == 0
+	versioned := in.Version != 0 && !in.Refresh
 	switch {
 	case in.Version != 0 && in.Version > r.Version:
 		return false
 	case versioned && r.Version != 0 && in.Version < r.Version:
 		return true
-	case r.Wanted == in.Write:
+	case r.Wanted == in.Write: // so nothing would be undone
 		return false
-	case live:
+	case in.isLive(): // the later call wins a tie, but does not bring back what was removed
 		return versioned && in.Version == r.Version && r.Wanted.Kind == Removal
 	}
-	return r.TouchedIn >= in.Run // the listing may have been read before that change
+	return r.touchedSinceRunOf(in)
 }
+
+// touchedSinceRunOf reports a live change that in's listing may have been read before.
+func (r Row) touchedSinceRunOf(in Intent) bool { return !in.isLive() && r.TouchedIn >= in.Run }
 
 func (r Row) wanting(in Intent) Row {
 	r.Owner, r.Wanted = in.Owner, in.Write
 	r.HadEvents = r.HadEvents || in.HasEvents
-	if in.Version != 0 {
+	switch {
+	case in.Version == 0:
+	case r.touchedSinceRunOf(in):
+		r.Version = max(r.Version, in.Version)
+	default: // which is lower only for a refresh
 		r.Version = in.Version
 	}
 	if in.Refresh && in.Kind == Content && r.Claimed == in.Write {
@@ -73,7 +79,7 @@ func (r Row) wanting(in Intent) Row {
 }
 
 func (r Row) touchedBy(in Intent) Row {
-	if in.Run == 0 {
+	if in.isLive() {
 		r.TouchedIn = max(r.TouchedIn, r.RunUnderWay)
 	}
 	return r

@@ -75,7 +75,7 @@ func (w *Writer) Write(starting, ctx context.Context) (res Result, err error) {
 		if starting.Err() != nil { // as when the load has shown that a lock is lost
 			continue
 		}
-		row := stored
+		row := stored.onOurClock(time.Now()).at(time.Now())
 		if !asked && w.Admit != nil {
 			if row, err = w.Admit(starting, row); err != nil {
 				return res, err

@@ -122,7 +122,7 @@ func (a *Account) covers(ctx context.Context, sender Member) (bool, error) {
 		return true, nil
 	}
 	members, _, err := a.loadMembers(ctx)
-	return slices.Contains(members, sender), err
+	return slices.Contains(members, sender) && a.isOurs(members), err
 }
 
 // MembersName is the entry that lists an account's members, since entries are all that a sursa.Ledger can store.

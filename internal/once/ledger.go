@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/internal/keys"
@@ -16,22 +17,27 @@ func InLedger(account *Account, next call.Step) call.Step {
 	if account == nil {
 		return next
 	}
-	return ledgerStep{account, next}.run
+	return (&ledgerStep{Account: account, next: next}).run
 }
 
 type ledgerStep struct {
 	*Account
 	next call.Step
+	// newKeys counts the latest calls in a row whose keys the ledger did not have.
+	newKeys atomic.Int64
 }
 
-func (s ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
+// After so many new keys, the next is taken to be new too. Its swap checks that, which spares a round trip.
+const newKeysToExpectMore = 8
+
+func (s *ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
 	keyIsRandom := r.Key.Known == call.NeverRan
 	if !r.Keyed() || keyIsRandom {
 		return s.next(ctx, r)
 	}
 	hash := HashRequest(r.Method, r.Target.EscapedPath, r.Target.Query, r.Body)
-	for {
-		name, entry, covered, err := s.lookUp(ctx, r)
+	for guessing := s.expectsToBeNew(r); ; guessing = false {
+		name, entry, covered, err := s.lookUp(ctx, r, guessing)
 		if err != nil {
 			return Failure(ctx, r, err)
 		}
@@ -53,7 +59,9 @@ func (s ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
 			return call.Unsent(sent, call.KeyUnsafe, err)
 		}
 		stored, err := Swap(ctx, s.store, name, &claimed)
-		if err != nil {
+		if err != nil && guessing { // so we do not know the key's past
+			return Failure(ctx, r, err)
+		} else if err != nil {
 			return Failure(ctx, sent, err)
 		}
 		if stored {
@@ -64,13 +72,26 @@ func (s ledgerStep) run(ctx context.Context, r *call.Request) call.Result {
 	}
 }
 
+func (s *ledgerStep) expectsToBeNew(r *call.Request) bool {
+	_, mayBeUnderAnotherName := keys.FirstGeneration(r.Key.Key)
+	return s.newKeys.Load() >= newKeysToExpectMore && !mayBeUnderAnotherName
+}
+
 // lookUp returns r's entry and the name that it is under. covered is false if
 // the entry tells of a write in an organisation that may not be r's.
-func (s ledgerStep) lookUp(ctx context.Context, r *call.Request) (name string, entry Entry, covered bool, err error) {
+func (s *ledgerStep) lookUp(ctx context.Context, r *call.Request, guessing bool) (name string, entry Entry, covered bool, err error) {
 	if err := s.admit(ctx, r.APIKey); err != nil {
 		return "", entry, false, err
 	}
+	if guessing {
+		return r.Key.Key, Entry{}, true, nil
+	}
 	name, entry, err = s.load(ctx, r.Key.Key)
+	if err == nil && entry.Version == 0 {
+		s.newKeys.Add(1)
+	} else {
+		s.newKeys.Store(0)
+	}
 	if err != nil || entry.Host == "" || entry.State == NotDone {
 		return name, entry, true, err
 	}
@@ -79,7 +100,7 @@ func (s ledgerStep) lookUp(ctx context.Context, r *call.Request) (name string, e
 }
 
 // load also finds the entry by a later generation of its key, as an error's ticket has it.
-func (s ledgerStep) load(ctx context.Context, key string) (name string, entry Entry, err error) {
+func (s *ledgerStep) load(ctx context.Context, key string) (name string, entry Entry, err error) {
 	if first, later := keys.FirstGeneration(key); later {
 		entry, err = s.store.Load(ctx, first)
 		if err != nil || keys.AtGeneration(first, entry.Generation) == key {
@@ -97,7 +118,7 @@ func underEntry(r call.Request, name string, entry Entry, known call.Knowledge) 
 }
 
 // recall answers for a write that is done, from the ledger unless the caller needs Sursa's replay.
-func (s ledgerStep) recall(ctx context.Context, r *call.Request, entry Entry) call.Result {
+func (s *ledgerStep) recall(ctx context.Context, r *call.Request, entry Entry) call.Result {
 	if entry.mayAskForReplay(r, s.host) {
 		res := s.next(ctx, r)
 		if res.Known == call.Done || (r.Consume != nil && res.Retryable()) {
@@ -113,6 +134,8 @@ func (s ledgerStep) recall(ctx context.Context, r *call.Request, entry Entry) ca
 
 func usedForAnother(r *call.Request, entry Entry) call.Result {
 	switch {
+	case entry.State == NotDone:
+		return call.Unsent(r, call.KeyRejected, fmt.Errorf("%w, whose card has been deleted", call.ErrMismatch))
 	case entry.State == Taken:
 		return call.Unsent(r, call.Mismatch, fmt.Errorf("%w, which the ledger never saw", call.ErrMismatch))
 	case entry.State == Sent:
@@ -142,7 +165,7 @@ func Failure(ctx context.Context, r *call.Request, err error) call.Result {
 
 // record stores the verdict in place of claimed, the entry as this call wrote it. If
 // the ledger fails, the entry stays as sent, and the result is still the true one.
-func (s ledgerStep) record(ctx context.Context, res *call.Result, claimed Entry, hash, earlier string) {
+func (s *ledgerStep) record(ctx context.Context, res *call.Result, claimed Entry, hash, earlier string) {
 	ctx, release := call.WithGrace(ctx, Grace)
 	defer release()
 	if res.Known == call.Done {
@@ -170,7 +193,7 @@ func (s ledgerStep) record(ctx context.Context, res *call.Result, claimed Entry,
 
 // settle stores a verdict. If another call has used the entry meanwhile, it does so
 // only if the verdict holds for that call too.
-func (s ledgerStep) settle(ctx context.Context, res *call.Result, settled Entry, hash string) error {
+func (s *ledgerStep) settle(ctx context.Context, res *call.Result, settled Entry, hash string) error {
 	name := res.Request.Key.LedgerName
 	for {
 		if stored, err := Swap(ctx, s.store, name, &settled); stored || err != nil {

@@ -43,7 +43,7 @@ func (e Entry) rulingOn(r *call.Request, hash string) ruling {
 	switch {
 	case e.State == Done && same:
 		return recall
-	case e.State == Done, e.State == Taken && same:
+	case e.State == Done, e.State == Taken && same, e.wouldReplayDeleted(r):
 		return refuse
 	case e.State != Sent, same:
 		return send
@@ -72,7 +72,7 @@ func (e Entry) sending(r *call.Request, hash, host string) (Entry, call.Knowledg
 		}
 	case e.State == NotDone:
 		known = call.NeverRan
-		next.FirstAttemptAt = time.Now().UTC()
+		next.FirstAttemptAt, next.ID = time.Now().UTC(), ""
 		next.Credential, next.Host = r.APIKey.Credential, host
 		if e.Rejected && e.Request != hash && r.Key.Derived {
 			next.Generation, next.Rejected = e.Generation+1, false
@@ -137,4 +137,36 @@ func (e Entry) mayAskForReplay(r *call.Request, host string) bool {
 // awaits reports whether e is still open for the request that had this hash and generation.
 func (e Entry) awaits(hash string, generation int) bool {
 	return e.State == Sent && e.Generation == generation && (e.Request == hash || e.Request == noOneRequest)
+}
+
+// These are what a person can tell the ledger.
+
+// MarkedDone is e once the write has been found in Sursa, under id.
+func (e Entry) MarkedDone(id string) Entry {
+	if e.State == Taken { // so it was not this request that made it
+		e.Request = noOneRequest
+	}
+	e.State, e.ID = Done, id
+	e.Credential, e.Host = "", "" // a person's word holds for the whole account, and promises no replay
+	return e
+}
+
+// MarkedNotDone is e once no trace of the write has been found in Sursa.
+func (e Entry) MarkedNotDone() Entry {
+	if e.State == Taken { // so what Sursa holds under the key made nothing
+		e.Request, e.Rejected = noOneRequest, true
+	}
+	e.State = NotDone
+	return e
+}
+
+// Forgotten is a done e once what it made has been deleted. Its key is spent, and it keeps the ID that says why.
+func (e Entry) Forgotten() Entry {
+	e.State, e.Request, e.Rejected = NotDone, noOneRequest, true
+	return e
+}
+
+// wouldReplayDeleted reports a forgotten key that r cannot move on from, and that Sursa may still know.
+func (e Entry) wouldReplayDeleted(r *call.Request) bool {
+	return e.State == NotDone && e.ID != "" && !r.Key.Derived && time.Since(e.FirstAttemptAt) < keys.Lifetime+10*time.Minute
 }

@@ -4,6 +4,7 @@ package relay
 import (
 	"context"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -14,6 +15,8 @@ type Relay struct {
 	Address string
 
 	roundTrip, trips atomic.Int64
+	silent           sync.RWMutex
+	isSilent         atomic.Bool
 }
 
 // Start relays to upstream until ctx ends.
@@ -34,6 +37,19 @@ func Start(ctx context.Context, upstream string) (*Relay, error) {
 
 // SetRoundTrip sets the delay of both ways together.
 func (r *Relay) SetRoundTrip(d time.Duration) { r.roundTrip.Store(int64(d)) }
+
+// Silence lets nothing pass until [Relay.Resume], while the connections stay open.
+func (r *Relay) Silence() {
+	r.silent.Lock()
+	r.isSilent.Store(true)
+}
+
+// Resume ends any silence.
+func (r *Relay) Resume() {
+	if r.isSilent.Swap(false) {
+		r.silent.Unlock()
+	}
+}
 
 // Trips counts how often a client has spoken after hearing from the server.
 func (r *Relay) Trips() int { return int(r.trips.Load()) }
@@ -65,7 +81,9 @@ func (r *Relay) pass(from, to net.Conn, onRead func()) {
 		defer to.Close()
 		for p := range inFlight {
 			time.Sleep(time.Until(p.due))
+			r.silent.RLock()
 			_, _ = to.Write(p.bytes) // the other direction sees the connection end
+			r.silent.RUnlock()
 		}
 	}()
 	for buffer := make([]byte, 64<<10); ; {

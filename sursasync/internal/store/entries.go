@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +78,7 @@ type OpenKey struct {
 
 // OpenKeys yields an account's keys that are sent or taken.
 func (s *Store) OpenKeys(ctx context.Context, account string) iter.Seq2[OpenKey, error] {
-	open := selection{"sursa_keys", "account = ?", "state IN ('sent', 'taken')", []any{text(account).stored()}}
+	open := ofAccount("sursa_keys", account, "state IN ('sent', 'taken')")
 	return scan(ctx, s, open, func(k *OpenKey) []column {
 		return []column{{"key", (*text)(&k.Key)}, {"operation", (*text)(&k.Operation)}, {"first_attempt_at", (*moment)(&k.FirstAttemptAt)}}
 	})
@@ -89,7 +87,7 @@ func (s *Store) OpenKeys(ctx context.Context, account string) iter.Seq2[OpenKey,
 // PruneKeys deletes the keys with a verdict that were first sent before a time, but for those that Ensure created under.
 func (s *Store) PruneKeys(ctx context.Context, account string, before time.Time) (int, error) {
 	const settled = "state IN ('done', 'not_done') AND first_attempt_at < ? AND key NOT LIKE 'sursa-go:webhook:%'"
-	return s.deleteAll(ctx, selection{"sursa_keys", "account = ?", settled, []any{text(account).stored(), micros(before)}})
+	return s.deleteAll(ctx, ofAccount("sursa_keys", account, settled, micros(before)))
 }
 
 // Members are only added, so their number serves as the version of the list, and
@@ -111,23 +109,19 @@ func (r *memberRow) row() row {
 }
 
 func (s *Store) loadMembers(ctx context.Context, account string) (once.Entry, error) {
-	var members []once.Member
-	const statement = "SELECT credential, host FROM sursa_members WHERE account = ? ORDER BY position"
-	err := s.run(ctx, statement, []any{text(account).stored()}, func(rows *sql.Rows) error {
-		var m once.Member
-		err := rows.Scan((*text)(&m.Credential), (*text)(&m.Host))
-		members = append(members, m)
-		return err
-	})
-	if len(members) == 0 {
+	columnsOf := func(m *once.Member) []column {
+		return []column{{"credential", (*text)(&m.Credential)}, {"host", (*text)(&m.Host)}}
+	}
+	members, err := fetch(ctx, s, columnsOf, "SELECT credential, host FROM sursa_members WHERE account = ? ORDER BY position", text(account).stored())
+	if len(members) == 0 || err != nil {
 		return once.Entry{}, err
 	}
-	return once.MembersEntry(int64(len(members)), members), err
+	return once.MembersEntry(int64(len(members)), members), nil
 }
 
 // addMember stores the members that entry lists after the first so many.
 func (s *Store) addMember(ctx context.Context, account string, after int64, entry once.Entry) (bool, error) {
-	for position, member := range slices.All(once.MembersIn(entry)) {
+	for position, member := range once.MembersIn(entry) {
 		if int64(position) < after {
 			continue
 		}

@@ -3,18 +3,22 @@ package store
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 const maxGroup = 256
 
-// A group runs together the requests that come in while it is busy. A lone
-// caller does not wait, and many share one statement and one flush to disk.
+// A group runs together the requests that come in while the store has no turn
+// free. A lone caller does not wait, and many share one statement and one flush to disk.
 type group[In, Out any] struct {
-	run func(context.Context, []In) ([]Out, error)
+	store *Store
+	run   func(context.Context, []In) ([]Out, error)
 
-	mu      sync.Mutex
-	waiting []*round[In, Out]
-	busy    bool
+	mu        sync.Mutex
+	gathering *round[In, Out]
+	// patience is how long a round waits for company, in nanoseconds.
+	patience atomic.Int64
 }
 
 type round[In, Out any] struct {
@@ -29,16 +33,13 @@ func (g *group[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 		return out, err
 	}
 	g.mu.Lock()
-	if n := len(g.waiting); n == 0 || len(g.waiting[n-1].ins) == maxGroup {
-		g.waiting = append(g.waiting, &round[In, Out]{done: make(chan struct{})})
+	if g.gathering == nil || len(g.gathering.ins) == maxGroup {
+		g.gathering = &round[In, Out]{done: make(chan struct{})}
+		go g.play(g.gathering)
 	}
-	r := g.waiting[len(g.waiting)-1]
+	r := g.gathering
 	place := len(r.ins)
 	r.ins = append(r.ins, in)
-	if !g.busy {
-		g.busy = true
-		go g.work()
-	}
 	g.mu.Unlock()
 
 	select {
@@ -52,19 +53,33 @@ func (g *group[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 	return r.outs[place], nil
 }
 
-func (g *group[In, Out]) work() {
-	for r := g.next(); r != nil; r = g.next() {
-		r.outs, r.err = g.run(context.Background(), r.ins)
-		close(r.done)
+func (g *group[In, Out]) play(r *round[In, Out]) {
+	defer close(r.done)
+	defer g.seal(r) // also if it never gets its turn
+	time.Sleep(time.Duration(g.patience.Load()))
+	r.err = g.store.inTurn(context.Background(), func(ctx context.Context) (err error) {
+		g.seal(r)
+		start := time.Now()
+		r.outs, err = g.run(ctx, r.ins)
+		g.patience.Store(int64(patienceAfter(len(r.ins), len(g.store.turns), time.Since(start))))
+		return err
+	})
+}
+
+func (g *group[In, Out]) seal(r *round[In, Out]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.gathering == r {
+		g.gathering = nil
 	}
 }
 
-func (g *group[In, Out]) next() (r *round[In, Out]) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.busy = len(g.waiting) > 0
-	if g.busy {
-		r, g.waiting = g.waiting[0], g.waiting[1:]
+// patienceAfter keeps callers that were woken together from coming back one by one. The
+// first few would use up the turns, and the rest would wait for a whole round trip.
+func patienceAfter(callers, statementsUnderWay int, took time.Duration) time.Duration {
+	const near = 3 * time.Millisecond // where a timer would cost more than it saves
+	if took < near || (callers == 1 && statementsUnderWay == 1) {
+		return 0
 	}
-	return r
+	return min(took/16, time.Millisecond)
 }

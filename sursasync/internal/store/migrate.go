@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,12 +12,12 @@ import (
 )
 
 // upgrade brings the schema up to date, inside a transaction that keeps other openers out.
-func upgrade(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer) error {
-	version, err := readVersion(ctx, tx)
-	if err != nil || version == schemaVersion {
-		return err
+func upgrade(ctx context.Context, tx transaction, dialect *strings.Replacer) (schemaState, error) {
+	state, err := readSchema(ctx, tx)
+	if err != nil || state.version == schemaVersion {
+		return state, err
 	}
-	err = execAll(ctx, tx, "ALTER TABLE sursa_records RENAME TO sursa_records_1;"+dialect.Replace(sinceSchema2))
+	err = tx.exec(ctx, "ALTER TABLE sursa_records RENAME TO sursa_records_1;"+dialect.Replace(sinceSchema2))
 	if err == nil {
 		err = migrateOwnEntries(ctx, tx, dialect)
 	}
@@ -27,20 +25,20 @@ func upgrade(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer) error {
 		err = migrateMirrors(ctx, tx, dialect)
 	}
 	if err == nil {
-		err = execAll(ctx, tx, "DROP TABLE sursa_records_1; UPDATE sursa_schema SET version = 2")
+		err = tx.exec(ctx, "DROP TABLE sursa_records_1;\nUPDATE sursa_schema SET version = 2")
 	}
 	if err != nil {
-		return fmt.Errorf("it is left at schema 1, because its upgrade failed: %w", err)
+		return state, fmt.Errorf("it is left at schema 1, because its upgrade failed: %w", err)
 	}
-	return nil
+	return schemaState{version: schemaVersion}, nil
 }
 
 // ownEntries picks the entries whose keys start with a space, which in schema 1 were among the callers' keys.
 const ownEntries = "key = ' account' OR key LIKE ' sursa-go:webhook:%'"
 
-func migrateOwnEntries(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer) error {
-	entries, err := readAll(ctx, tx, "FROM sursa_keys WHERE "+ownEntries, func(r *keyRow) []column {
-		return slices.Concat(r.row().key, r.row().values())
+func migrateOwnEntries(ctx context.Context, tx transaction, dialect *strings.Replacer) error {
+	entries, err := selectAll(ctx, tx, "FROM sursa_keys WHERE "+ownEntries, func(r *keyRow) []column {
+		return r.row().all()
 	})
 	if err != nil {
 		return err
@@ -64,39 +62,43 @@ func migrateOwnEntries(ctx context.Context, tx *sql.Tx, dialect *strings.Replace
 			return err
 		}
 	}
-	return execAll(ctx, tx, "DELETE FROM sursa_keys WHERE "+ownEntries)
+	return tx.exec(ctx, "DELETE FROM sursa_keys WHERE "+ownEntries)
 }
 
 // In schema 1, a record's content is a hash, "deleted" or "placeholder". Its state is
 // "sending" while a write is in flight, and "gone" if there is as good as no row. A
 // stray write is one that a killed run had in flight.
-//
-// The parameters are the time, and the longest that any write is now taken to be on its way.
-const migrateRecords = `
-INSERT INTO sursa_records (
-	mirror, key, account, space, pending, version, touched_in, adopted,
-	wanted, wanted_hash, claimed, claimed_hash, written, writers, claim_id, claimed_until, late_until,
-	in_sursa, id, id_unsure, failure_reason, failure_status, changed_at, previous, stamp)
-SELECT mirror_id, key, account, 0, NOT settled, 0, 0, FALSE,
-	CASE WHEN leaving THEN 'removal' ELSE 'content' END,
-	CASE WHEN leaving THEN '' ELSE content END,
-	CASE WHEN mixed THEN 'mixed' WHEN content = 'deleted' THEN 'removal' WHEN leaving THEN 'placeholder' ELSE 'content' END,
-	CASE WHEN mixed OR leaving THEN '' ELSE content END,
-	settled, 0, 0, 0,
-	CASE WHEN quiet_at > %[2]d THEN %[2]d ELSE quiet_at END,
-	card_id <> '' OR state = 'matching', card_id, card_id_unsure OR card_id = '', '', 0, %[1]d, 0, version
-FROM (
+const oldRecords = `(
 	SELECT old.*, m.id AS mirror_id,
-		old.state = 'matching' AS settled,
+		old.state = 'matching' AS written,
 		old.content IN ('deleted', 'placeholder') AS leaving,
-		old.state <> 'matching' AND old.stray_until > %[1]d AND old.stray_content <> old.content AS mixed,
+		old.state <> 'matching' AND old.stray_until > {now} AND old.stray_content <> old.content AS mixed,
 		CASE WHEN old.stray_until > old.late_until THEN old.stray_until ELSE old.late_until END AS quiet_at
 	FROM sursa_records_1 AS old JOIN sursa_mirrors AS m ON m.account = old.account AND m.name = old.mirror
 	WHERE old.state <> 'gone'
 ) AS records`
 
-func migrateMirrors(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer) error {
-	mirrors, err := readAll(ctx, tx, "FROM sursa_records_1 GROUP BY account, mirror", func(m *Mirror) []column {
+// newRecords gives each column of schema 2 in terms of oldRecords.
+var newRecords = map[string]string{
+	"mirror": "mirror_id", "key": "key", "account": "account", "stamp": "version", "changed_at": "{now}",
+
+	"wanted":       "CASE WHEN leaving THEN 'removal' ELSE 'content' END",
+	"wanted_hash":  "CASE WHEN leaving THEN '' ELSE content END",
+	"claimed":      "CASE WHEN mixed THEN 'mixed' WHEN content = 'deleted' THEN 'removal' WHEN leaving THEN 'placeholder' ELSE 'content' END",
+	"claimed_hash": "CASE WHEN mixed OR leaving THEN '' ELSE content END",
+	"written":      "written",
+	"pending":      "leaving OR NOT written", // a finished delete left no row
+	"late_until":   "CASE WHEN quiet_at > {latest} THEN {latest} ELSE quiet_at END",
+	"in_sursa":     "written OR card_id <> ''",
+	"id":           "card_id",
+	"id_unsure":    "card_id_unsure OR card_id = ''",
+
+	"space": "0", "previous": "0", "version": "0", "touched_in": "0", "adopted": "FALSE",
+	"writers": "0", "claim_id": "0", "claimed_until": "0", "failure_reason": "''", "failure_status": "0",
+}
+
+func migrateMirrors(ctx context.Context, tx transaction, dialect *strings.Replacer) error {
+	mirrors, err := selectAll(ctx, tx, "FROM sursa_records_1 GROUP BY account, mirror", func(m *Mirror) []column {
 		return []column{{"account", (*text)(&m.Account)}, {"mirror", (*text)(&m.Name)}}
 	})
 	if err != nil {
@@ -108,28 +110,25 @@ func migrateMirrors(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer) 
 			return err
 		}
 	}
+	var names, values []string
+	for name, value := range newRecords {
+		names, values = append(names, name), append(values, value)
+	}
 	now := time.Now()
-	_, err = tx.ExecContext(ctx, fmt.Sprintf(migrateRecords, micros(now), micros(now.Add(ensure.LongestInFormat2))))
-	return err
+	times := strings.NewReplacer("{now}", fmt.Sprint(micros(now)), "{latest}", fmt.Sprint(micros(now.Add(ensure.LongestInFormat2))))
+	return tx.exec(ctx, times.Replace("INSERT INTO sursa_records ("+strings.Join(names, ", ")+") SELECT "+strings.Join(values, ", ")+" FROM "+oldRecords))
 }
 
-func readAll[R any](ctx context.Context, tx *sql.Tx, from string, columnsOf func(*R) []column) (all []R, err error) {
-	var current R
-	columns := columnsOf(&current)
-	rows, err := tx.QueryContext(ctx, "SELECT "+namesOf(columns)+" "+from)
+func selectAll[R any](ctx context.Context, tx transaction, from string, columnsOf func(*R) []column) ([]R, error) {
+	rows, err := tx.querier.QueryContext(ctx, "SELECT "+namesOf(columnsOf(new(R)))+" "+from, tx.options...)
 	if err != nil {
 		return nil, err
 	}
-	for err == nil && rows.Next() {
-		err = rows.Scan(scanners(columns)...)
-		all = append(all, current)
-	}
-	return all, errors.Join(err, rows.Close(), rows.Err())
+	return readAll(rows, columnsOf)
 }
 
-func insert(ctx context.Context, tx *sql.Tx, dialect *strings.Replacer, r row) error {
+func insert(ctx context.Context, tx transaction, dialect *strings.Replacer, r row) error {
 	columns := slices.Concat(r.key, []column{previous(new(int64))}, r.values())
 	given := dialect.Replace("(SELECT {JSON parameter} AS value) AS given")
-	_, err := tx.ExecContext(ctx, "INSERT INTO "+r.table+" ("+namesOf(columns)+") SELECT "+joined(columns, ", ", element)+" FROM "+given, string(appendArray(nil, columns)))
-	return err
+	return tx.exec(ctx, "INSERT INTO "+r.table+" ("+namesOf(columns)+") SELECT "+joined(columns, ", ", element)+" FROM "+given, string(appendArray(nil, columns)))
 }

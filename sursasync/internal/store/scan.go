@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"iter"
 	"slices"
 	"strconv"
@@ -16,6 +15,14 @@ type selection struct {
 	args          []any
 }
 
+func ofAccount(table, account, filter string, args ...any) selection {
+	return selection{table, "account = ?", filter, append([]any{text(account).stored()}, args...)}
+}
+
+func ofMirror(mirror int64, filter string, args ...any) selection {
+	return selection{"sursa_records", "mirror = ?", filter, append([]any{mirror}, args...)}
+}
+
 // Pages grow, so that a short list is quick and a long one takes few round trips.
 const firstPage, longestPage = 2000, 32000
 
@@ -27,26 +34,20 @@ func (sel selection) page(columns string, rows int) string {
 		" ORDER BY key LIMIT (SELECT " + strconv.Itoa(rows) + ")"
 }
 
-// scan yields a selection. columnsOf must give the key first. The loop's body holds no connection or lock.
+// scan yields a selection. columnsOf must include "key". The loop's body holds no connection or lock.
 func scan[R any](ctx context.Context, s *Store, sel selection, columnsOf func(*R) []column) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
-		var current R
-		var page []R
-		columns := columnsOf(&current)
-		key, into := columns[0].value.(*text), scanners(columns)
+		var last R
+		columns := columnsOf(&last)
+		key := columns[slices.IndexFunc(columns, func(c column) bool { return c.name == "key" })].value.(*text)
 		for size := firstPage; ; size = min(4*size, longestPage) {
-			page = page[:0]
-			err := s.run(ctx, sel.page(namesOf(columns), size), append(slices.Clip(sel.args), key.stored()), func(rows *sql.Rows) error {
-				err := rows.Scan(into...)
-				page = append(page, current)
-				return err
-			})
+			page, err := fetch(ctx, s, columnsOf, sel.page(namesOf(columns), size), append(slices.Clip(sel.args), key.stored())...)
 			if err != nil {
 				yield(*new(R), err)
 				return
 			}
-			for _, r := range page {
-				if !yield(r, nil) {
+			for _, last = range page {
+				if !yield(last, nil) {
 					return
 				}
 			}
@@ -57,39 +58,17 @@ func scan[R any](ctx context.Context, s *Store, sel selection, columnsOf func(*R
 	}
 }
 
-// deleteAll goes a page at a time, so that running jobs get their turn to write.
+// deleteAll goes a page at a time, so that running jobs get their turn to write. It skips rows that are being written.
 func (s *Store) deleteAll(ctx context.Context, sel selection) (total int, err error) {
-	statement := "DELETE FROM " + sel.table + " WHERE " + sel.scope + " AND " + sel.filter + " AND key IN (" + sel.page("key", firstPage) + ") RETURNING key"
+	statement := "DELETE FROM " + sel.table + " WHERE " + sel.scope + " AND (" + sel.filter + ") AND key IN (" + sel.page("key", firstPage) + s.db.skipLocked() + ") RETURNING key"
 	for last := ""; ; {
-		deleted := 0
-		err := s.run(ctx, statement, slices.Concat(sel.args, sel.args, []any{last}), func(rows *sql.Rows) error {
-			var key string // as it is stored
-			err := rows.Scan(&key)
-			deleted, last = deleted+1, max(last, key)
-			return err
-		})
-		if err != nil || deleted == 0 {
+		keys, err := fetch(ctx, s, oneText, statement, slices.Concat(sel.args, sel.args, []any{last})...)
+		if err != nil || len(keys) == 0 {
 			return total, err
 		}
-		total += deleted
-	}
-}
-
-// has reports whether a table has a row of an account.
-func (s *Store) has(ctx context.Context, table, account string) (found bool, err error) {
-	err = s.run(ctx, "SELECT 1 FROM "+table+" WHERE account = ? LIMIT 1", []any{text(account).stored()}, func(*sql.Rows) error {
-		found = true
-		return nil
-	})
-	return found, err
-}
-
-// IsEmpty reports whether an account has no key, member, webhook or record.
-func (s *Store) IsEmpty(ctx context.Context, account string) (bool, error) {
-	for _, table := range []string{"sursa_members", "sursa_keys", "sursa_webhooks", "sursa_records"} {
-		if found, err := s.has(ctx, table, account); found || err != nil {
-			return false, err
+		total += len(keys)
+		for _, key := range keys {
+			last = max(last, text(key).stored())
 		}
 	}
-	return true, nil
 }

@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,14 +19,14 @@ const statementTimeout = 30 * time.Second
 
 // A Store is the tables of all accounts, in one database.
 type Store struct {
-	// ID tells this store from the others that the program has opened.
-	ID string
+	db    database
+	name  string     // for errors
+	turns call.Turns // bound the statements that run at once, and so the connections
 
-	db     database
-	name   string // for errors
+	epoch  atomic.Pointer[string]
 	closed atomic.Bool
-	// readers and writers bound the statements that run at once, and so the connections.
-	readers, writers call.Turns
+	// unfinished says that a copy into the store has begun and not ended.
+	unfinished atomic.Bool
 
 	keys     *table[keyRow]
 	members  *table[memberRow]
@@ -40,12 +39,15 @@ type Store struct {
 
 // A database is what differs between SQLite and PostgreSQL.
 type database interface {
-	// query runs a statement whose parameters are written "?".
-	query(ctx context.Context, statement string, args []any) (*sql.Rows, error)
+	// run runs a statement whose parameters are written "?", and has committed it once it
+	// returns nil. read takes all its rows, and is called again if the statement has to be.
+	run(ctx context.Context, statement string, args []any, read func(*sql.Rows) error) error
 	// given is a table of that name, whose column "value" has each element of a parameter that is a JSON array.
 	given() string
 	// join adds to each row so far the one row of a table that meets a condition, or nulls.
 	join(table, condition string) string
+	// skipLocked ends a query for rows to delete, so that it never waits for a writer.
+	skipLocked() string
 	// lockFile returns ErrLocked if a live process holds name. sure is false if the database cannot tell.
 	lockFile(name string) (unlock func(), sure bool, err error)
 	release() error
@@ -54,8 +56,10 @@ type database interface {
 // ErrLocked is a lock that a live process holds.
 var ErrLocked = errors.New("it is locked")
 
-func newStore(db database, name string, readers, writers int) *Store {
-	s := &Store{ID: rand.Text(), db: db, name: name, readers: call.NewTurns(readers), writers: call.NewTurns(writers)}
+func newStore(db database, name string, statementsAtOnce int, state schemaState) *Store {
+	s := &Store{db: db, name: name, turns: call.NewTurns(statementsAtOnce)}
+	s.newEpoch()
+	s.unfinished.Store(state.unfinishedCopy)
 	s.keys = newTable(s, (*keyRow).row)
 	s.members = newTable(s, (*memberRow).row)
 	s.webhooks = newTable(s, (*webhookRow).row)
@@ -65,6 +69,11 @@ func newStore(db database, name string, readers, writers int) *Store {
 	return s
 }
 
+// Epoch differs between stores, and after one has dropped an account. What is known of an account's members holds within it.
+func (s *Store) Epoch() string { return *s.epoch.Load() }
+
+func (s *Store) newEpoch() { s.epoch.Store(new(rand.Text())) }
+
 // Close ends the use of the store.
 func (s *Store) Close() error {
 	if s.closed.Swap(true) {
@@ -73,35 +82,73 @@ func (s *Store) Close() error {
 	return s.db.release()
 }
 
-// run calls each for every row. A write has been committed once it returns nil.
-func (s *Store) run(ctx context.Context, statement string, args []any, each func(*sql.Rows) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("sursasync: %s: %w", s.name, err)
-		}
-	}()
-	if s.closed.Load() {
-		return errors.New("it is closed")
-	}
+// ErrUnfinished is a store that holds a part of another, and must not pass for the whole.
+var ErrUnfinished = errors.New("a copy into it has not finished, so it may lack keys; copy into it again")
+
+type ofCopy struct{}
+
+// inTurn does some work on the database, within the time limit of a statement.
+func (s *Store) inTurn(ctx context.Context, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	turns := s.writers
-	if strings.HasPrefix(statement, "SELECT") {
-		turns = s.readers
+	switch {
+	case s.closed.Load():
+		err = errors.New("it is closed")
+	case s.unfinished.Load() && ctx.Value(ofCopy{}) == nil:
+		err = ErrUnfinished
+	default:
+		err = s.turns.Take(ctx)
 	}
-	if err := turns.Take(ctx); err != nil {
-		return err
+	if err == nil {
+		err = work(ctx)
+		s.turns.End()
 	}
-	defer turns.End()
-	rows, err := s.db.query(ctx, statement, args)
 	if err != nil {
-		return err
+		return fmt.Errorf("sursasync: %s: %w", s.name, err)
 	}
-	for err == nil && rows.Next() {
-		err = each(rows)
-	}
-	return errors.Join(err, rows.Close(), rows.Err())
+	return nil
 }
+
+// fetch runs a statement in its turn, and returns its rows.
+func fetch[R any](ctx context.Context, s *Store, columnsOf func(*R) []column, statement string, args ...any) (all []R, err error) {
+	err = s.inTurn(ctx, func(ctx context.Context) error {
+		all, err = query(ctx, s.db, columnsOf, statement, args...)
+		return err
+	})
+	return all, err
+}
+
+// query is fetch for a caller that has its turn. It returns when ctx ends, even if the driver does not.
+func query[R any](ctx context.Context, db database, columnsOf func(*R) []column, statement string, args ...any) ([]R, error) {
+	var all []R
+	ended := make(chan error, 1)
+	go func() {
+		ended <- db.run(ctx, statement, args, func(rows *sql.Rows) (err error) {
+			all, err = readAll(rows, columnsOf)
+			return err
+		})
+	}()
+	select {
+	case err := <-ended:
+		return all, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func readAll[R any](rows *sql.Rows, columnsOf func(*R) []column) (all []R, err error) {
+	var current R
+	into := scanners(columnsOf(&current))
+	for err == nil && rows.Next() {
+		err = rows.Scan(into...)
+		all = append(all, current)
+	}
+	return all, errors.Join(err, rows.Close(), rows.Err())
+}
+
+// These describe a result of one column.
+func oneNumber(n *int64) []column { return []column{{value: (*number)(n)}} }
+func oneText(t *string) []column  { return []column{{value: (*text)(t)}} }
 
 func inTransaction(ctx context.Context, db *sql.DB, options *sql.TxOptions, work func(*sql.Tx) error) error {
 	tx, err := db.BeginTx(ctx, options)

@@ -3,14 +3,13 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 )
 
 // The SQL in this file serves both databases. Each statement takes all its rows in
-// one parameter, as JSON, so it is prepared once whatever their number.
+// one parameter, as JSON, so its text is the same whatever their number.
 
 // A row ties the fields of a Go value to the columns of a table.
 type row struct {
@@ -29,6 +28,8 @@ type column struct {
 }
 
 func (r row) values() []column { return append([]column{r.stamp}, r.rest...) }
+
+func (r row) all() []column { return slices.Concat(r.key, r.values()) }
 
 // joined writes something for each column, with sep between.
 func joined(columns []column, sep string, write func(i int, c column) string) string {
@@ -71,14 +72,24 @@ func (r row) matching(place int) string {
 	return joined(r.key, " AND ", func(i int, c column) string { return r.table + "." + c.name + " = " + element(place+i, c) })
 }
 
-func arrayOf(arrays [][]byte) []any {
-	return []any{"[" + string(bytes.Join(arrays, []byte(","))) + "]"}
+func arrayOf(arrays [][]byte) string { return "[" + string(bytes.Join(arrays, []byte(","))) + "]" }
+
+// A placed is a value and its place among those of one statement.
+type placed[R any] struct {
+	place int
+	value R
 }
 
-// newLookup returns a group that fills values, whose keys are set, from one row of each of some tables.
+// newLookup returns a group that takes values whose keys are set, and fills each from one row of each of some tables.
 func newLookup[R any](s *Store, rowsOf func(*R) []row) *group[R, R] {
-	place := func(i *count) []column { return []column{{value: i}} }
-	statement, tables, keyAt := "SELECT "+element(0, place(new(count))[0]), " FROM "+s.db.given(), 1
+	columnsOf := func(p *placed[R], pick func(row) []column) []column {
+		columns := []column{{value: (*count)(&p.place)}}
+		for _, r := range rowsOf(&p.value) {
+			columns = append(columns, pick(r)...)
+		}
+		return columns
+	}
+	statement, tables, keyAt := "SELECT "+element(0, column{value: new(count)}), " FROM "+s.db.given(), 1
 	for _, r := range rowsOf(new(R)) {
 		statement += ", " + joined(r.values(), ", ", func(_ int, c column) string { return r.table + "." + c.name })
 		tables += s.db.join(r.table, r.matching(keyAt))
@@ -86,24 +97,22 @@ func newLookup[R any](s *Store, rowsOf func(*R) []row) *group[R, R] {
 	}
 	statement += tables
 
-	return &group[R, R]{run: func(ctx context.Context, wanted []R) ([]R, error) {
-		var current R
-		var at count
-		keys, values := place(&at), place(&at)
-		for _, r := range rowsOf(&current) {
-			keys, values = append(keys, r.key...), append(values, r.values()...)
-		}
-		arrays := make([][]byte, len(wanted))
-		for i := range wanted {
-			at, current = count(i), wanted[i]
+	return &group[R, R]{store: s, run: func(ctx context.Context, wanted []R) ([]R, error) {
+		var current placed[R]
+		keys, arrays := columnsOf(&current, func(r row) []column { return r.key }), make([][]byte, len(wanted))
+		for i, value := range wanted {
+			current = placed[R]{i, value}
 			arrays[i] = appendArray(nil, keys)
 		}
-		found, into := make([]R, len(wanted)), scanners(values)
-		return found, s.run(ctx, statement, arrayOf(arrays), func(rows *sql.Rows) error {
-			err := rows.Scan(into...)
-			found[at] = current
-			return err
-		})
+		rows, err := query(ctx, s.db, func(p *placed[R]) []column { return columnsOf(p, row.values) }, statement, arrayOf(arrays))
+		if err != nil {
+			return nil, err
+		}
+		found := make([]R, len(wanted))
+		for _, p := range rows {
+			found[p.place] = p.value
+		}
+		return found, nil
 	}}
 }
 
@@ -126,7 +135,7 @@ func previous(stamp *int64) column { return column{"previous", (*number)(stamp)}
 
 func newTable[R any](s *Store, rowOf func(*R) row) *table[R] {
 	t := &table[R]{store: s, rowOf: rowOf, loads: newLookup(s, func(r *R) []row { return []row{rowOf(r)} })}
-	t.swaps.run = t.swapAll
+	t.swaps.store, t.swaps.run = s, t.swapAll
 
 	r := rowOf(new(R))
 	changing := append([]column{previous(new(int64))}, r.values()...)
@@ -162,7 +171,7 @@ func (t *table[R]) swapAll(ctx context.Context, changes []change[R]) ([]bool, er
 	}
 
 	// A statement can change a row only once, so further changes to it take further turns.
-	stored, into := make([]bool, len(changes)), scanners(r.key)
+	stored := make([]bool, len(changes))
 	for len(waiting) > 0 {
 		var arrays [][]byte
 		for _, queue := range waiting {
@@ -170,17 +179,14 @@ func (t *table[R]) swapAll(ctx context.Context, changes []change[R]) ([]bool, er
 			arrays = append(arrays, appendArray(nil, all))
 		}
 		slices.SortFunc(arrays, bytes.Compare) // locking rows in one order keeps two processes from deadlock
-		err := t.store.run(ctx, t.swapping, arrayOf(arrays), func(rows *sql.Rows) error {
-			if err := rows.Scan(into...); err != nil {
-				return err
-			}
+		swapped, err := query(ctx, t.store.db, func(value *R) []column { return t.rowOf(value).key }, t.swapping, arrayOf(arrays))
+		if err != nil {
+			return nil, err
+		}
+		for _, current.value = range swapped {
 			key := string(appendArray(nil, r.key))
 			stored[waiting[key][0]] = true
 			waiting[key] = waiting[key][:1] // the others cannot know the new stamp
-			return nil
-		})
-		if err != nil {
-			return nil, err
 		}
 		for key, queue := range waiting {
 			waiting[key] = queue[1:]

@@ -58,12 +58,26 @@ const MaxKeyBytes = 2000
 // KeyFits reports whether a record's id can be stored.
 func KeyFits(key string) bool { return len(text(key).stored()) <= MaxKeyBytes }
 
-// Bounded replaces an account's long name with its hash.
-func Bounded(name string) string {
+// An account's long name is stored as its hash, and shown with this before it.
+const longName = "a long name with "
+
+// AccountOf returns how an account's name is stored. It undoes [NameOf].
+func AccountOf(name string) string {
+	if hash, ok := strings.CutPrefix(name, longName); ok && len(hash) > 64 && strings.HasPrefix(hash, "sha256:") {
+		return hash
+	}
 	if len(name) > 64 {
 		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(name)))
 	}
 	return name
+}
+
+// NameOf returns a name for a stored account.
+func NameOf(account string) string {
+	if len(account) > 64 {
+		return longName + account
+	}
+	return account
 }
 
 type number int64
