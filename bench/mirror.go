@@ -59,7 +59,8 @@ func printMirror(ctx context.Context) {
 	const records, puts = 10_000, 100
 	perPut := func(put func(sursasync.Record)) string {
 		took := timed(func() {
-			for record := range articles(puts, 0) {
+			for record, err := range articles(puts, 0) {
+				check(err)
 				put(record)
 			}
 		})
@@ -123,22 +124,23 @@ func printLargeMirror(ctx context.Context) {
 // printCare times looking into a ledger and copying it.
 func printCare(ctx context.Context) {
 	setUp := newClient("http://127.0.0.1:0", sursa.WithHTTPClient(&http.Client{Transport: agreeing{}}))
-	printHead("Ledger", "Records", "Opening", "Mirrors", "CopyTo a file", "Its peak memory")
+	printHead("Ledger", "Records", "Opening", "Mirrors, twice", "CopyTo a file", "Its peak memory")
 	eachStore(ctx, distances[:1], func(s store) {
 		for _, records := range []int{100_000, 1_000_000} {
 			onMirror(s, setUp, "large", func(m sursasync.Mirror) { must(m.Run(ctx, articles(records, 0))) })
 			var ledger *sursasync.Ledger
 			opening := timed(func() { ledger = s.open() })
-			listing := timed(func() {
+			list := func() {
 				for _, err := range ledger.Mirrors(ctx) {
 					check(err)
 				}
-			})
+			}
+			listing := seconds(timed(list)) + ", " + seconds(timed(list))
 			folder := must(os.MkdirTemp("", "sursa-bench-"))
 			backup := must(sursasync.OpenLedger(ctx, filepath.Join(folder, "backup.db")))
 			resetPeakMemory()
 			copying := timed(func() { check(ledger.CopyTo(ctx, backup)) })
-			printRow(s.name, strconv.Itoa(records), seconds(opening), seconds(listing), seconds(copying), peakMemory())
+			printRow(s.name, strconv.Itoa(records), seconds(opening), listing, seconds(copying), peakMemory())
 			check(errors.Join(ledger.Close(), backup.Close(), os.RemoveAll(folder)))
 		}
 	})

@@ -66,7 +66,8 @@ func (j *job) begin() (err error) {
 	if err := j.account.Check(j.ctx); err != nil {
 		return err
 	}
-	if j.stored, err = j.store.LoadMirror(j.ctx, j.id); err != nil {
+	j.stored, err = j.store.LoadMirror(j.ctx, j.id)
+	if err != nil {
 		return err
 	}
 	return j.checkSettings(j.stored)

@@ -82,7 +82,8 @@ func (l *runLock) acquire(ctx context.Context, noLiveHolder bool) error {
 	for since := time.Now(); err == nil && l.mirror.Holder != l.run; {
 		call.Sleep(ctx, watchEvery)
 		silence := time.Since(since)
-		if l.mirror, err = l.session.store.LoadMirror(ctx, l.session.id); err != nil {
+		l.mirror, err = l.session.store.LoadMirror(ctx, l.session.id)
+		if err != nil {
 			break
 		}
 		err = l.change(swapping, func(m store.Mirror) (store.Mirror, error) {

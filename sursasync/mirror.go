@@ -63,7 +63,7 @@ type Record struct {
 // A Target writes a mirror's records somewhere other than text cards, such as a
 // custom source's documents. Its ids are apart from those of cards and other targets.
 //
-// Each function must make its call with a [sursa.Client] and the context that it is
+// Each function must make its call with the mirror's Client and the context that it is
 // given, which keeps the call in order, and return what [sursa.Client.Do] does.
 // The ids that it gets have the mirror's Prefix.
 type Target struct {

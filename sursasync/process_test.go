@@ -262,7 +262,7 @@ func TestAKillDuringTheMigrationLosesNothing(t *testing.T) {
 			select {
 			case <-time.After(delay):
 				_ = process.Kill()
-				<-ended
+				t.Log(<-ended)
 			case err := <-ended:
 				expect.NoError(t, err)
 			}

@@ -23,11 +23,12 @@ func (j *job) run(records iter.Seq2[Record, error]) {
 		j.mirror(records)
 		return
 	}
-	var err error
-	if j.lock, err = j.takeLock(j.ctx, j.stored, j.abort); err != nil {
+	lock, err := j.takeLock(j.ctx, j.stored, j.abort)
+	if err != nil {
 		j.abort(asOurs(err))
 		return
 	}
+	j.lock = lock
 	succeeded := false
 	defer func() { // also if the source panics
 		if err := j.lock.release(j.ctx, succeeded); err != nil {

@@ -70,14 +70,14 @@ func (s *session) sendToTarget(ctx context.Context, t task, row claim.Row) (outc
 	record := t.Record
 	record.ExternalID = s.Prefix + t.ExternalID
 	var response *sursa.Response
-	if row.Claimed.Kind == claim.Removal && !s.canDelete() {
-		return claim.Outcome{Err: errNoDelete}
-	} else if row.Claimed.Kind == claim.Removal {
-		var err error
-		response, err = s.Target.Delete(ctx, record.ExternalID)
-		outcome = removalOutcome(err)
-	} else {
+	switch {
+	case row.Claimed.Kind != claim.Removal:
 		response, outcome.Err = s.Target.Put(ctx, record)
+	case s.canDelete():
+		response, outcome.Err = s.Target.Delete(ctx, record.ExternalID)
+		outcome = removalOutcome(outcome.Err)
+	default:
+		outcome.Err = errNoDelete
 	}
 	if failed, ok := errors.AsType[*sursa.Error](outcome.Err); ok {
 		response = &failed.Response

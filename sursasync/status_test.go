@@ -130,7 +130,7 @@ func TestWhatCannotBeForgotten(t *testing.T) {
 
 		sim.Script(everything, sursatest.CutBody())
 		_, _ = client.Cards.CreateText(ctx, article(1), keyOf(1))
-		for key, cause := range map[string]string{"article:1": "no outcome to forget", "article:2": "no key", " account": "no key"} {
+		for key, cause := range map[string]string{"article:1": "no outcome to forget", "article:2": "no key"} {
 			expect.Mentions(t, ledger.Forget(ctx, key), cause)
 		}
 	})

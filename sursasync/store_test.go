@@ -134,7 +134,8 @@ func TestSwaps(t *testing.T) {
 			stored, err := ledger.Swap(t.Context(), "k", old, sursa.LedgerEntry{Version: version})
 			return stored && err == nil
 		}
-		expect.Equal(t, "the first, and the same sent again by a driver", swap(0, 1) && swap(0, 1), true)
+		expect.Equal(t, "the first", swap(0, 1), true)
+		expect.Equal(t, "the same, sent again by a driver", swap(0, 1), true)
 		for version := int64(1); version < 100; version++ {
 			var stale sync.WaitGroup
 			for range 8 {

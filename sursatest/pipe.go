@@ -78,7 +78,8 @@ func (p *pipe) SetReadDeadline(t time.Time) error {
 		if f.alarm != nil {
 			f.alarm.Stop()
 		}
-		if f.deadline = t; time.Until(t) > 0 {
+		f.deadline = t
+		if time.Until(t) > 0 {
 			f.alarm = time.AfterFunc(time.Until(t), func() { f.change(func() {}) })
 		}
 	})

@@ -94,7 +94,8 @@ func (s *Server) receive(r *http.Request, body []byte) (x *exchange, open bool) 
 	s.working.Add(1)
 	s.stats.Requests++
 	x.RequestID = fmt.Sprintf("req_%d", s.stats.Requests)
-	if x.fault = s.pickFault(&x.Request); x.fault.kind != noFault {
+	x.fault = s.pickFault(&x.Request)
+	if x.fault.kind != noFault {
 		s.stats.Faults++
 	}
 	if !s.revoked[apiKey] && r.Header.Get("Authorization") != apiKey {

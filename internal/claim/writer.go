@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
@@ -49,16 +48,6 @@ type Result struct {
 	// Unrecorded is why the end of a write could not be stored. The claim then runs out by itself.
 	Unrecorded error
 }
-
-// A LedgerError is a failure of the ledger, before the write was sent.
-type LedgerError struct{ Err error }
-
-func (e *LedgerError) Error() string   { return e.Err.Error() }
-func (e *LedgerError) Unwrap() error   { return e.Err }
-func (e *LedgerError) Retryable() bool { return true }
-
-// Is makes it count as not sent.
-func (e *LedgerError) Is(target error) bool { return target == call.ErrNotSent }
 
 // Write returns nil once Sursa holds the intent's write, or a newer one is wanted. It
 // starts nothing once starting has ended, and lets what it has started go on until ctx does.
@@ -132,54 +121,4 @@ func (w *Writer) save(ctx context.Context, row *Row) (bool, error) {
 	old := row.Stamp
 	row.Stamp, row.ChangedAt = once.NewVersion(), time.Now()
 	return w.Place.Swap(ctx, old, *row)
-}
-
-// A WaitError is a write that was not sent, because it had too little time to wait for an earlier one.
-type WaitError struct{ Wait time.Duration }
-
-// ErrNoTime is the cause of a [WaitError].
-var ErrNoTime = errors.New("an earlier write to this record may still arrive, and there is too little time to wait for it")
-
-func (e *WaitError) Error() string {
-	return ErrNoTime.Error() + "; the write was not applied; run it again in " + e.Wait.Round(time.Second).String()
-}
-
-func (e *WaitError) Retryable() bool           { return true }
-func (e *WaitError) RetryAfter() time.Duration { return e.Wait }
-
-// Is makes it count as not sent.
-func (e *WaitError) Is(target error) bool { return target == call.ErrNotSent }
-
-// patience is one call's wait for an earlier write.
-type patience struct {
-	began time.Time
-}
-
-const (
-	firstPoll, longestPoll = 10 * time.Millisecond, time.Second
-	// longestHope is how long to hope that a writer is alive and ends soon, if there is no time to outwait its claim.
-	longestHope = 5 * time.Second
-)
-
-// await returns when the row is worth another look.
-func (p *patience) await(ctx context.Context, row Row, onWait func(context.Context, time.Duration)) error {
-	wait := time.Until(row.quietAt())
-	fits := func(d time.Duration) bool { return d < call.WithinDeadline(ctx, d+1) }
-	first := p.began.IsZero()
-	if first {
-		p.began = time.Now()
-	}
-	waited := time.Since(p.began)
-	hopeful := row.Writers > 0 && fits(time.Until(row.LateUntil)) && waited < longestHope && fits(waited+2*firstPoll)
-	if !fits(wait) && !hopeful {
-		return &WaitError{wait}
-	}
-	if first {
-		onWait(ctx, wait)
-	}
-	if row.Writers > 0 {
-		wait = min(wait, max(firstPoll, waited/4), longestPoll)
-	}
-	call.Sleep(ctx, wait)
-	return nil
 }

@@ -80,7 +80,8 @@ func (r *reader) line() ([]byte, error) {
 		line, _, endsInCR := bytes.Cut(line, []byte("\r"))
 		_, _ = r.in.Discard(min(len(line)+1, len(buffered)))
 		restOfCRLF := r.afterCR && buffered[0] == '\n'
-		switch r.afterCR = endsInCR; {
+		r.afterCR = endsInCR
+		switch {
 		case restOfCRLF:
 		case len(line) == len(buffered):
 			r.partial = append(r.partial, line...)

@@ -43,7 +43,8 @@ func (r *Relay) Read(ctx context.Context, stream io.Reader) error {
 			return fmt.Errorf("%w: the resumed stream differs from the %d events already delivered", ErrInvalid, r.delivered)
 		}
 		if seen > r.delivered {
-			if r.delivered, r.digest = seen, digest; !r.Deliver(event) {
+			r.delivered, r.digest = seen, digest
+			if !r.Deliver(event) {
 				return nil
 			}
 		}

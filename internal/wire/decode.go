@@ -105,7 +105,8 @@ func IsEmpty(body []byte) bool { return len(bytes.TrimSpace(body)) == 0 }
 // decodeText takes a string, or a number as it is written.
 func decodeText(dec *jsontext.Decoder, text *string) error {
 	value, err := dec.ReadValue()
-	if *text = stringIn(value); value.Kind() == '0' {
+	*text = stringIn(value)
+	if value.Kind() == '0' {
 		*text = string(value)
 	}
 	return err

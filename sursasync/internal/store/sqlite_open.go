@@ -29,7 +29,8 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 		if err := prepareFile(ctx, path); err != nil {
 			return err
 		}
-		if s.db, err = connectSQLite(path); err != nil {
+		s.db, err = connectSQLite(path)
+		if err != nil {
 			return err
 		}
 		if state, err = checkAndUpgrade(ctx, s.db); err != nil {
