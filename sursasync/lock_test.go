@@ -55,9 +55,12 @@ func openFragile(t *testing.T, place string) (ledger *sursasync.Ledger, loseLock
 
 func TestARunThatLosesItsLockStops(t *testing.T) {
 	older, newer := source{"a": "Old", "b": "B", "c": "C"}, source{"a": "New", "b": "B", "c": "C", "d": "D"}
-	for _, moment := range []string{"reading", "at the end", "waiting out a 429", "dialing"} {
+	for _, moment := range []string{"reading", "between two beats", "at the end", "waiting out a 429", "dialing"} {
 		t.Run(moment, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+				if moment == "between two beats" && isPostgres(place) {
+					return // a lease is not lost so soon
+				}
 				second := mirrorOf(sim.Client(t), open(t, place))
 				run(t, second, source{"a": "First", "b": "B", "c": "C", "d": "D"})
 				ledger, loseLock, closeAll := openFragile(t, place)
@@ -83,11 +86,16 @@ func TestARunThatLosesItsLockStops(t *testing.T) {
 					freezeAt("dialing", 20*time.Second)
 					return dial(ctx, network, address)
 				}
-				client := sim.Client(t, sursa.WithUserAgent("first"), sursa.WithHTTPClient(&http.Client{Transport: base}), sursa.WithObserver(sursa.Observer{
+				var transport http.RoundTripper = base
+				if moment != "dialing" { // so that nothing can be stopped once it has left the retry loop
+					transport = roundTripFunc(func(r *http.Request) (*http.Response, error) { return base.RoundTrip(r.WithContext(t.Context())) })
+				}
+				client := sim.Client(t, sursa.WithUserAgent("first"), sursa.WithHTTPClient(&http.Client{Transport: transport}), sursa.WithObserver(sursa.Observer{
 					OnAttempt: func(context.Context, sursa.Attempt) { freezeAt("waiting out a 429", 150*time.Second) },
 				}))
 				_, err := mirrorOf(client, ledger).Run(t.Context(), func(yield func(sursasync.Record, error) bool) {
 					freezeAt("reading", 150*time.Second)
+					freezeAt("between two beats", 100*time.Millisecond)
 					older.records()(yield)
 					if moment == "at the end" {
 						time.Sleep(time.Second) // so that its write is done

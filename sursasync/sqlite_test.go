@@ -136,22 +136,24 @@ func TestABusyWriterCannotKeepAnotherOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "sursa.db")
 	busy, other := open(t, path), open(t, path)
 	ctx, stop := context.WithCancel(t.Context())
-	var commits atomic.Int64
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		for ctx.Err() == nil {
-			_, _ = busy.Swap(ctx, fmt.Sprint("busy:", commits.Add(1)), 0, sursa.LedgerEntry{Version: 1})
-		}
-	})
-	const writes = 100
+	const busyCallers, writes, turnsAllowed = 16, 100, 10
+	var swaps atomic.Int64
+	var writers sync.WaitGroup
+	for range busyCallers {
+		writers.Go(func() {
+			for ctx.Err() == nil {
+				_, _ = busy.Swap(ctx, fmt.Sprint("busy:", swaps.Add(1)), 0, sursa.LedgerEntry{Version: 1})
+			}
+		})
+	}
 	for i := range writes {
 		_, err := other.Swap(t.Context(), fmt.Sprint("other:", i), 0, sursa.LedgerEntry{Version: 1})
 		expect.NoError(t, err)
 	}
 	stop()
-	writer.Wait()
-	if commits.Load() > 20*writes {
-		t.Errorf("the busy one had %d turns to the other's %d", commits.Load(), writes)
+	writers.Wait()
+	if turns := swaps.Load() / busyCallers; turns > turnsAllowed*writes {
+		t.Errorf("the busy one had %d turns or more to the other's %d", turns, writes)
 	}
 }
 
