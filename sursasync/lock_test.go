@@ -55,7 +55,7 @@ func openFragile(t *testing.T, place string) (ledger *sursasync.Ledger, loseLock
 
 func TestARunThatLosesItsLockStops(t *testing.T) {
 	older, newer := source{"a": "Old", "b": "B", "c": "C"}, source{"a": "New", "b": "B", "c": "C", "d": "D"}
-	for _, moment := range []string{"reading", "between two beats", "at the end", "waiting out a 429", "dialing"} {
+	for _, moment := range []string{"reading", "between two beats", "at the end", "waiting out a 429", "waiting briefly", "dialing"} {
 		t.Run(moment, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
 				if moment == "between two beats" && isPostgres(place) {
@@ -77,7 +77,7 @@ func TestARunThatLosesItsLockStops(t *testing.T) {
 						loseLock(d)
 					}
 				}
-				if moment == "waiting out a 429" {
+				if moment == "waiting out a 429" || moment == "waiting briefly" {
 					sim.Script(everything, sursatest.Status(429).WithRetryAfter("1"))
 				}
 				base := sim.Transport()
@@ -91,7 +91,10 @@ func TestARunThatLosesItsLockStops(t *testing.T) {
 					transport = roundTripFunc(func(r *http.Request) (*http.Response, error) { return base.RoundTrip(r.WithContext(t.Context())) })
 				}
 				client := sim.Client(t, sursa.WithUserAgent("first"), sursa.WithHTTPClient(&http.Client{Transport: transport}), sursa.WithObserver(sursa.Observer{
-					OnAttempt: func(context.Context, sursa.Attempt) { freezeAt("waiting out a 429", 150*time.Second) },
+					OnAttempt: func(context.Context, sursa.Attempt) {
+						freezeAt("waiting out a 429", 150*time.Second)
+						freezeAt("waiting briefly", 20*time.Second) // so that its claim still covers the retry
+					},
 				}))
 				_, err := mirrorOf(client, ledger).Run(t.Context(), func(yield func(sursasync.Record, error) bool) {
 					freezeAt("reading", 150*time.Second)

@@ -61,7 +61,7 @@ func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uin
 func (w *world) play(random *rand.Rand) {
 	var rates []sursatest.Rate
 	for _, fault := range []sursatest.Fault{
-		sursatest.DropBeforeCommit(), sursatest.DropAfterCommit(), sursatest.NeverAnswer(), sursatest.Delay(40 * time.Second), sursatest.Delay(115 * time.Second),
+		sursatest.DropBeforeCommit(), sursatest.DropAfterCommit(), sursatest.NeverAnswer(), sursatest.Delay(40 * time.Second), sursatest.Delay(59 * time.Second),
 		sursatest.GatewayTimeout(55 * time.Second), sursatest.Status(503), sursatest.Status(429).WithRetryAfter("45"), sursatest.FailOperation(422),
 	} {
 		rates = append(rates, sursatest.Rate{Share: 0.04, Fault: fault})

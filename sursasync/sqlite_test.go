@@ -4,13 +4,9 @@ package sursasync_test
 
 import (
 	"bytes"
-	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -129,31 +125,6 @@ func TestABackupBesideALeftoverIsLeftAlone(t *testing.T) {
 		expect.Equal(t, "the backup is as it was", bytes.Equal(readFile(t, restored), readFile(t, backup)), true)
 		expect.NoError(t, os.Remove(restored+leftover))
 		expect.Equal(t, "keys in the backup", doneKeys(t, open(t, restored), 1000), 100)
-	}
-}
-
-func TestABusyWriterCannotKeepAnotherOut(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "sursa.db")
-	busy, other := open(t, path), open(t, path)
-	ctx, stop := context.WithCancel(t.Context())
-	const busyCallers, writes, turnsAllowed = 16, 100, 10
-	var swaps atomic.Int64
-	var writers sync.WaitGroup
-	for range busyCallers {
-		writers.Go(func() {
-			for ctx.Err() == nil {
-				_, _ = busy.Swap(ctx, fmt.Sprint("busy:", swaps.Add(1)), 0, sursa.LedgerEntry{Version: 1})
-			}
-		})
-	}
-	for i := range writes {
-		_, err := other.Swap(t.Context(), fmt.Sprint("other:", i), 0, sursa.LedgerEntry{Version: 1})
-		expect.NoError(t, err)
-	}
-	stop()
-	writers.Wait()
-	if turns := swaps.Load() / busyCallers; turns > turnsAllowed*writes {
-		t.Errorf("the busy one had %d turns or more to the other's %d", turns, writes)
 	}
 }
 

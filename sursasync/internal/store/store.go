@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 // statementTimeout keeps a database that has gone silent from holding a job for ever.
@@ -74,10 +75,17 @@ func (s *Store) Epoch() string { return *s.epoch.Load() }
 
 func (s *Store) newEpoch() { s.epoch.Store(new(rand.Text())) }
 
-// Close ends the use of the store.
+// Close ends the use of the store, once the statements that callers have given up on have ended.
 func (s *Store) Close() error {
 	if s.closed.Swap(true) {
 		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), once.Grace)
+	defer cancel()
+	for range cap(s.turns) {
+		if s.turns.Take(ctx) == nil {
+			defer s.turns.End()
+		}
 	}
 	return s.db.release()
 }
@@ -91,17 +99,16 @@ type ofCopy struct{}
 func (s *Store) inTurn(ctx context.Context, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	switch {
-	case s.closed.Load():
-		err = errors.New("it is closed")
-	case s.unfinished.Load() && ctx.Value(ofCopy{}) == nil:
-		err = ErrUnfinished
-	default:
-		err = s.turns.Take(ctx)
-	}
-	if err == nil {
-		err = work(ctx)
-		s.turns.End()
+	if err = s.turns.Take(ctx); err == nil {
+		defer s.turns.End()
+		switch {
+		case s.closed.Load():
+			err = errors.New("it is closed")
+		case s.unfinished.Load() && ctx.Value(ofCopy{}) == nil:
+			err = ErrUnfinished
+		default:
+			err = work(ctx)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("sursasync: %s: %w", s.name, err)
