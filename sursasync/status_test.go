@@ -121,9 +121,11 @@ func TestWhatCannotBeForgotten(t *testing.T) {
 		expect.NoError(t, err)
 		expect.NoError(t, client.Cards.Delete(ctx, card.ID))
 		expect.NoError(t, ledger.Forget(ctx, "exact"))
-		_, err = client.Cards.CreateText(ctx, article(0), exact)
-		expect.Mentions(t, err, "give this request a new key")
-		time.Sleep(25 * time.Hour)
+		for range 2 { // Sursa may have first met the key a day after the ledger did
+			_, err = client.Cards.CreateText(ctx, article(0), exact)
+			expect.Mentions(t, err, "give this request a new key")
+			time.Sleep(25 * time.Hour)
+		}
 		_, err = client.Cards.CreateText(ctx, article(0), exact)
 		expect.NoError(t, err)
 		wantOneCardEach(t, sim.Cards(), 1)

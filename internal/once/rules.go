@@ -167,6 +167,7 @@ func (e Entry) Forgotten() Entry {
 }
 
 // wouldReplayDeleted reports a forgotten key that r cannot move on from, and that Sursa may still know.
+// The attempt that reached Sursa may have come a whole lifetime after the first.
 func (e Entry) wouldReplayDeleted(r *call.Request) bool {
-	return e.State == NotDone && e.ID != "" && !r.Key.Derived && time.Since(e.FirstAttemptAt) < keys.Lifetime+10*time.Minute
+	return e.State == NotDone && e.ID != "" && !r.Key.Derived && time.Since(e.FirstAttemptAt) < 2*keys.Lifetime+10*time.Minute
 }
