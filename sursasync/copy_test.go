@@ -94,7 +94,10 @@ func TestACopyThatIsCutShortCannotPassForWhole(t *testing.T) {
 			_, _, importErr := importAll(t.Context(), sim.Client(t, sursa.WithLedger(partial.Account("b"))), 3)
 			_, runErr := mirrorOf(sim.Client(t), partial.Account("b")).Run(t.Context(), sourceOf(3).records())
 			_, emptyErr := partial.IsEmpty(t.Context())
-			for _, err := range []error{importErr, runErr, emptyErr, partial.CopyTo(t.Context(), open(t, newFile(t)))} {
+			neverReached := open(t, newFile(t))
+			copyErr := partial.CopyTo(t.Context(), neverReached)
+			_, neverReachedErr := neverReached.IsEmpty(t.Context())
+			for _, err := range []error{importErr, runErr, emptyErr, copyErr, neverReachedErr} {
 				expect.Mentions(t, err, "copy into it again")
 			}
 		}
@@ -126,6 +129,12 @@ func TestAdviceOnBackupAndRestore(t *testing.T) {
 		})
 		expect.NoError(t, err)
 		jobs.Wait()
+		ensure := func(ledger *sursasync.Ledger, name string) string {
+			hook, err := sim.Client(t, sursa.WithLedger(ledger)).Webhooks.Ensure(ctx, name, sursa.WebhookParams{URL: "https://example.com/" + name})
+			expect.NoError(t, err)
+			return hook.ID
+		}
+		soon, late := ensure(ledger, "soon"), ensure(ledger, "late")
 		time.Sleep(23 * time.Hour)
 
 		restored := open(t, backup)
@@ -135,8 +144,13 @@ func TestAdviceOnBackupAndRestore(t *testing.T) {
 		run(t, m, source{"a": "1", "b": "1", "c": "1"})
 		put(t, m, record("d", "Gone since the backup"))
 		remove(t, m, "d", 0)
+		ensure(restored, "soon")
 		time.Sleep(year)
 		importWith(restored, 300)
+		expect.Equal(t, "the webhook that was ensured within a day", ensure(restored, "soon"), soon)
+		expect.NoError(t, sim.Client(t).Webhooks.Delete(ctx, late))
+		ensure(restored, "late")
+		expect.Equal(t, "webhooks", len(sim.Webhooks()), 2)
 
 		mirrored := held(sim)
 		delete(mirrored, "")

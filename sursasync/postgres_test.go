@@ -74,6 +74,8 @@ func TestASecondRoleDoesNotStartASecondLedger(t *testing.T) {
 	importAs(firstAddress)
 	_, _, err := openAt(t.Context(), secondAddress)
 	expect.Mentions(t, err, "a ledger in the schema "+first)
+	_, _, err = openAt(t.Context(), secondAddress+"&search_path=$user,public,extensions")
+	expect.Mentions(t, err, "a ledger in the schema "+first)
 
 	// Do as the errors say.
 	grant := func(rights string) {

@@ -4,6 +4,7 @@ package sursasync_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -125,6 +126,28 @@ func TestABackupBesideALeftoverIsLeftAlone(t *testing.T) {
 		expect.Equal(t, "the backup is as it was", bytes.Equal(readFile(t, restored), readFile(t, backup)), true)
 		expect.NoError(t, os.Remove(restored+leftover))
 		expect.Equal(t, "keys in the backup", doneKeys(t, open(t, restored), 1000), 100)
+	}
+}
+
+func TestTheLeftoverOfASmallerLedgerDoesNotEmptyABackup(t *testing.T) {
+	const write = "PRAGMA user_version = 7; UPDATE sursa_keys SET host = 'x'; UPDATE sursa_members SET account = 'x'"
+	for leftover, start := range map[string]string{"-wal": "PRAGMA journal_mode = WAL; VACUUM; ", "-journal": "PRAGMA synchronous = OFF; BEGIN; "} {
+		ctx, small, backup := t.Context(), newFile(t), newFile(t)
+		for path, keys := range map[string]int{small: 1, backup: 500} {
+			ledger := open(t, path)
+			_, _, err := importAll(ctx, sursatest.New(t).Client(t, sursa.WithLedger(ledger)), keys)
+			expect.NoError(t, errors.Join(err, ledger.Close()))
+		}
+		db := direct(t, small)
+		db.SetMaxIdleConns(1) // so that the write stays under way
+		_, err := db.ExecContext(ctx, start+write)
+		expect.NoError(t, err)
+		expect.NoError(t, os.WriteFile(backup+leftover, readFile(t, small+leftover), 0o600))
+
+		_, err = sursasync.OpenLedger(ctx, backup)
+		expect.Mentions(t, err, "remove the "+leftover+" file")
+		expect.NoError(t, os.Remove(backup+leftover))
+		expect.Equal(t, "keys in the backup", doneKeys(t, open(t, backup), 500), 500)
 	}
 }
 

@@ -16,12 +16,12 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 	if s == target {
 		return errors.New("sursasync: a ledger cannot be copied into itself")
 	}
-	accounts, err := s.Accounts(ctx)
-	if err != nil {
-		return err
-	}
 	c := copying{from: s, to: target, reading: ctx, writing: context.WithValue(ctx, ofCopy{}, true), token: once.NewVersion()}
 	if err := c.begin(); err != nil {
+		return err
+	}
+	accounts, err := s.Accounts(ctx)
+	if err != nil {
 		return err
 	}
 	for _, account := range accounts {

@@ -49,15 +49,15 @@ func setUpPostgres(ctx context.Context, tx transaction) (schemaState, error) {
 		return schemaState{}, err
 	}
 	// Not to_regclass, whose cache may not know of a table that was made while we waited.
-	const find = `SELECT quote_ident(schemaname), schemaname = ANY (current_schemas(false)), current_setting('search_path') = '"$user", public'
+	const find = `SELECT quote_ident(schemaname), schemaname = ANY (current_schemas(false)), strpos(current_setting('search_path'), '$user') > 0
 		FROM pg_tables WHERE tablename = 'sursa_schema' ORDER BY array_position(current_schemas(false), schemaname) NULLS LAST LIMIT 1`
 	var schema string
-	var onPath, pathIsDefault bool
-	err := tx.row(ctx, find).Scan(&schema, &onPath, &pathIsDefault)
+	var onPath, pathVariesByRole bool
+	err := tx.row(ctx, find).Scan(&schema, &onPath, &pathVariesByRole)
 	switch {
 	case err != nil && !errors.Is(err, sql.ErrNoRows):
 		return schemaState{}, err
-	case !onPath && pathIsDefault:
+	case !onPath && pathVariesByRole:
 		return schemaState{}, fmt.Errorf("the database has a ledger in the schema %s, which this role does not see, and a second would make every card again; "+
 			"set search_path to that schema, or to another one if this job is to have a ledger of its own", schema)
 	case !onPath:

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -95,65 +94,6 @@ func prepareFile(ctx context.Context, path string) error {
 		return rehearseRecovery(ctx, path, leftover)
 	}
 	return nil
-}
-
-// leftoverOf returns the ending of a file beside path that SQLite would play into it: the
-// journal of a commit that a kill cut short, or the write-ahead log of an earlier release.
-func leftoverOf(path string) string {
-	for _, ending := range []string{"-wal", "-journal"} {
-		if startsWithData(path + ending) {
-			return ending
-		}
-	}
-	return ""
-}
-
-func startsWithData(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var first [1]byte
-	_, _ = file.Read(first[:]) // an empty file leaves it zero
-	return first[0] != 0
-}
-
-// rehearseRecovery tries it on a copy. SQLite cannot tell that the file has been
-// replaced by a backup, and would ruin that.
-func rehearseRecovery(ctx context.Context, path, leftover string) error {
-	scratch := path + "-rehearsal"
-	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	copied := filepath.Join(scratch, "ledger")
-	if err := errors.Join(copyFile(copied, path), copyFile(copied+leftover, path+leftover)); err != nil {
-		return err
-	}
-	db, err := connectSQLite(copied)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	if _, err := checkSQLite(ctx, db); err != nil {
-		return fmt.Errorf("%w; if you have put back a backup, remove the %s file beside it, which is not the backup's", err, leftover)
-	}
-	return nil
-}
-
-func copyFile(to, from string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }
 
 // checkSQLite reads the whole file, since damage could otherwise hide a key in silence.
