@@ -25,9 +25,9 @@ type connections struct {
 const keptByAPool, lullLength = 2, 500 * time.Millisecond
 
 func (c *connections) with(ctx context.Context, work func(*sql.Conn) error) (err error) {
-	// The driver gives this error only if the statement is safe to repeat, and each repeat drops a dead connection.
+	// Each repeat drops a dead connection.
 	err = driver.ErrBadConn
-	for tries := 0; errors.Is(err, driver.ErrBadConn) && tries < 2*postgresConnections; tries++ {
+	for tries := 0; wasDead(err) && tries < 2*postgresConnections; tries++ {
 		conn := c.takeSpare()
 		if conn == nil {
 			conn, err = c.pool.Conn(ctx)
@@ -38,6 +38,13 @@ func (c *connections) with(ctx context.Context, work func(*sql.Conn) error) (err
 		c.giveBack(conn, err == nil)
 	}
 	return err
+}
+
+// wasDead reports a connection that the server had ended, as at a restart. pgx passes on the
+// server's last words, unless it has pinged first. A swap that is repeated knows its own stamp.
+func wasDead(err error) bool {
+	const adminShutdown = "57P01"
+	return errors.Is(err, driver.ErrBadConn) || sqlState(err) == adminShutdown
 }
 
 func (c *connections) takeSpare() (conn *sql.Conn) {
