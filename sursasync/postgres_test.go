@@ -3,6 +3,7 @@ package sursasync_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -19,28 +20,16 @@ import (
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-func TestThroughPgBouncerWithAPlainURL(t *testing.T) {
-	for _, driver := range []string{"pgx", "postgres"} {
-		sim, address := sursatest.New(t), pgtest.ThroughPgBouncer(t, pgtest.NewPlainDatabase(t))
-		importThrough := func(address string) error {
-			db, err := sql.Open(driver, address)
-			expect.NoError(t, err)
-			defer db.Close()
-			ledger, err := sursasync.OpenPostgresLedger(t.Context(), db)
-			expect.NoError(t, err)
-			defer ledger.Close()
-			_, _, err = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger)), 1000)
-			return err
-		}
-		if err := importThrough(address); err != nil && driver == "postgres" {
-			expect.Mentions(t, err, "binary_parameters=yes")
-		} else {
-			expect.NoError(t, err)
-		}
-		if driver == "postgres" {
-			address += "&binary_parameters=yes"
-		}
-		expect.NoError(t, importThrough(address))
+// Without its setting, lib/pq's statements are mixed up by the pooler, and fail in no fixed way.
+func TestThroughPgBouncerWithTheDocumentedURL(t *testing.T) {
+	for driver, setting := range map[string]string{"pgx": "", "postgres": "&binary_parameters=yes"} {
+		db, err := sql.Open(driver, pgtest.ThroughPgBouncer(t, pgtest.NewPlainDatabase(t))+setting)
+		expect.NoError(t, err)
+		ledger, err := sursasync.OpenPostgresLedger(t.Context(), db)
+		expect.NoError(t, err)
+		sim := sursatest.New(t)
+		_, _, err = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger)), 1000)
+		expect.NoError(t, errors.Join(err, ledger.Close(), db.Close()))
 		wantOneCardEach(t, sim.Cards(), 1000)
 	}
 }

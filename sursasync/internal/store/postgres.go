@@ -117,7 +117,7 @@ func explain(err error) error {
 	case "42501", "3F000": // the second is a schema that the role may not use
 		return fmt.Errorf("the role lacks rights: it needs SELECT, INSERT, UPDATE and DELETE on the tables whose names start with sursa_, "+
 			"and to make or upgrade them, it must own them and have CREATE on their schema: %w", err)
-	case "42P05", "26000", "08P01":
+	case "42P05", "26000", "08P01", "22P02": // the last is one statement given another's parameters
 		return fmt.Errorf("behind a pooler such as PgBouncer, add default_query_exec_mode=exec to the URL for pgx, or binary_parameters=yes for lib/pq: %w", err)
 	}
 	return err
