@@ -42,9 +42,9 @@ func inMemory(t *testing.T, test func(t *testing.T, sim *sursatest.Server, place
 
 func isPostgres(place string) bool { return strings.HasPrefix(place, "postgres://") }
 
-func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeAll func(), err error) {
+func openAt(ctx context.Context, place string, options ...sursasync.OpenOption) (ledger *sursasync.Ledger, closeAll func(), err error) {
 	if !isPostgres(place) {
-		ledger, err = sursasync.OpenLedger(ctx, place)
+		ledger, err = sursasync.OpenLedger(ctx, place, options...)
 		if err != nil {
 			return nil, func() {}, err
 		}
@@ -54,7 +54,7 @@ func openAt(ctx context.Context, place string) (ledger *sursasync.Ledger, closeA
 	if err != nil {
 		return nil, nil, err
 	}
-	ledger, err = sursasync.OpenPostgresLedger(ctx, db)
+	ledger, err = sursasync.OpenPostgresLedger(ctx, db, options...)
 	if err != nil {
 		_ = db.Close()
 		return nil, func() {}, err

@@ -23,14 +23,35 @@ type Ledger struct {
 
 var _ sursa.Ledger = (*Ledger)(nil)
 
+// An OpenOption limits what opening a ledger may do.
+type OpenOption struct{ mode store.Mode }
+
+// MustExist refuses to make a ledger, with [ErrNoLedger]. A job that has run
+// before can then not start again from nothing.
+func MustExist() OpenOption { return OpenOption{store.MustExist} }
+
+// ReadOnly opens a ledger to be looked at: it is not made or upgraded, and every
+// write to it fails. A SQLite file is seen as it was when it was opened.
+func ReadOnly() OpenOption { return OpenOption{store.ReadOnly} }
+
+// ErrNoLedger means that there is none to open under [MustExist] or [ReadOnly].
+var ErrNoLedger = store.ErrNoLedger
+
+func modeOf(options []OpenOption) (mode store.Mode) {
+	for _, option := range options {
+		mode = max(mode, option.mode)
+	}
+	return mode
+}
+
 // OpenLedger opens the ledger in a SQLite file. If there is no such file it makes
 // one, readable by its owner only, and its folder. Several processes on one machine
 // may use it at once. It must be on a local disk, and one that outlasts the job.
 //
 // A ledger from an earlier release is upgraded. A file that is empty or damaged, is
 // another program's, or is from a newer release is refused and left as it is.
-func OpenLedger(ctx context.Context, path string) (*Ledger, error) {
-	s, err := store.OpenSQLite(ctx, path)
+func OpenLedger(ctx context.Context, path string, options ...OpenOption) (*Ledger, error) {
+	s, err := store.OpenSQLite(ctx, path, modeOf(options))
 	if err != nil {
 		return nil, fmt.Errorf("sursasync: cannot use the ledger %q: %w", path, err)
 	}
@@ -41,11 +62,11 @@ func OpenLedger(ctx context.Context, path string) (*Ledger, error) {
 // machines. If its tables are not on the search path it makes them; their names
 // start with "sursa_". A ledger from an earlier release is upgraded. It uses up
 // to four connections while it is busy, and leaves nothing set on one.
-func OpenPostgresLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
+func OpenPostgresLedger(ctx context.Context, db *sql.DB, options ...OpenOption) (*Ledger, error) {
 	if db == nil {
 		return nil, errors.New("sursasync: OpenPostgresLedger needs a database")
 	}
-	s, err := store.OpenPostgres(ctx, db)
+	s, err := store.OpenPostgres(ctx, db, modeOf(options))
 	if err != nil {
 		return nil, fmt.Errorf("sursasync: cannot use the PostgreSQL ledger: %w", err)
 	}

@@ -20,10 +20,9 @@ import (
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-// Without its setting, lib/pq's statements are mixed up by the pooler, and fail in no fixed way.
-func TestThroughPgBouncerWithTheDocumentedURL(t *testing.T) {
-	for driver, setting := range map[string]string{"pgx": "", "postgres": "&binary_parameters=yes"} {
-		db, err := sql.Open(driver, pgtest.ThroughPgBouncer(t, pgtest.NewPlainDatabase(t))+setting)
+func TestThroughPgBouncerWithAPlainURL(t *testing.T) {
+	for _, driver := range []string{"pgx", "postgres"} {
+		db, err := sql.Open(driver, pgtest.ThroughPgBouncer(t, pgtest.NewPlainDatabase(t)))
 		expect.NoError(t, err)
 		ledger, err := sursasync.OpenPostgresLedger(t.Context(), db)
 		expect.NoError(t, err)
@@ -31,6 +30,24 @@ func TestThroughPgBouncerWithTheDocumentedURL(t *testing.T) {
 		_, _, err = importAll(t.Context(), sim.Client(t, sursa.WithLedger(ledger)), 1000)
 		expect.NoError(t, errors.Join(err, ledger.Close(), db.Close()))
 		wantOneCardEach(t, sim.Cards(), 1000)
+	}
+}
+
+func TestTextStaysTextThroughLibPQ(t *testing.T) {
+	for _, conforming := range []string{"on", "off"} {
+		db, err := sql.Open("postgres", pgtest.NewPlainDatabase(t)+"&standard_conforming_strings="+conforming)
+		expect.NoError(t, err)
+		ledger, err := sursasync.OpenPostgresLedger(t.Context(), db)
+		expect.NoError(t, err)
+		names := []string{"$1 ? $$", `\`, `\' OR TRUE --`, "a'b", "nul\x00", "表\\'\xbf'"}
+		for _, name := range names {
+			stored, err := ledger.Account(name).Swap(t.Context(), name, 0, sursa.LedgerEntry{Version: 1, State: sursa.LedgerSent})
+			expect.Equal(t, "stored", fmt.Sprint(stored, err), "true <nil>")
+		}
+		for _, name := range names {
+			expect.Equal(t, "the account's keys", strings.Join(unknownKeys(t, ledger.Account(name)), "|"), name)
+		}
+		expect.NoError(t, errors.Join(ledger.Close(), db.Close()))
 	}
 }
 

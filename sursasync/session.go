@@ -51,7 +51,7 @@ func asOurs(err error) error {
 		return err
 	case errors.Is(err, once.ErrNotAdopted):
 		return refusal{fmt.Errorf("%w; %s", err, call.AdviceOnAdopting)}
-	case errors.Is(err, keys.ErrBadAPIKey), errors.Is(err, store.ErrUnfinished):
+	case errors.Is(err, keys.ErrBadAPIKey), errors.Is(err, store.ErrUnfinished), errors.Is(err, store.ErrReadOnly):
 		return refusal{err}
 	}
 	return &claim.LedgerError{Err: err}

@@ -92,6 +92,43 @@ func TestTheFileAloneAfterAKillIsWholeOrRefused(t *testing.T) {
 	}
 }
 
+// SQLite writes a commit's pages in order, so a kill leaves the first few of them new.
+func TestAFileTornByAKillHidesNoKey(t *testing.T) {
+	const pageSize, first = 4096, 200
+	ctx, path, kept := t.Context(), newFile(t), newFile(t)
+	ledger := open(t, path)
+	_, _, err := importAll(ctx, sursatest.New(t).Client(t, sursa.WithLedger(ledger)), first)
+	expect.NoError(t, err)
+	done, err := ledger.Load(ctx, "article:0")
+	expect.NoError(t, err)
+
+	refused := 0
+	for keys := first; keys < first+60; keys++ {
+		torn := readFile(t, path)
+		_, err := ledger.Swap(ctx, "article:"+strconv.Itoa(keys), 0, done)
+		expect.NoError(t, err)
+		committed := readFile(t, path)
+		for at := 0; at < len(torn); at += pageSize {
+			if bytes.Equal(torn[at:at+pageSize], committed[at:at+pageSize]) {
+				continue
+			}
+			copy(torn[at:], committed[at:at+pageSize])
+			expect.NoError(t, os.WriteFile(kept, torn, 0o600))
+			opened, err := sursasync.OpenLedger(ctx, kept)
+			if err != nil {
+				expect.Mentions(t, err, "damaged")
+				refused++
+				continue
+			}
+			var found int
+			expect.NoError(t, direct(t, kept).QueryRowContext(ctx, "SELECT count(*) FROM sursa_keys WHERE state = 'done'").Scan(&found))
+			expect.Equal(t, "every earlier key is there", found >= keys, true)
+			expect.NoError(t, opened.Close())
+		}
+	}
+	expect.Equal(t, "some were refused", refused > 0, true)
+}
+
 func TestABackupBesideALeftoverIsLeftAlone(t *testing.T) {
 	for leftover, mode := range map[string]string{"-wal": "WAL", "-journal": "DELETE"} {
 		ctx, path, backup := t.Context(), filepath.Join(t.TempDir(), "sursa.db"), filepath.Join(t.TempDir(), "backup.db")

@@ -1,8 +1,11 @@
 package sursasync_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -135,5 +138,40 @@ func TestWhatCannotBeForgotten(t *testing.T) {
 		for key, cause := range map[string]string{"article:1": "no outcome to forget", "article:2": "no key"} {
 			expect.Mentions(t, ledger.Forget(ctx, key), cause)
 		}
+	})
+}
+
+func TestLookingMakesNoLedgerAndChangesNone(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ctx := t.Context()
+		for _, option := range []sursasync.OpenOption{sursasync.ReadOnly(), sursasync.MustExist(), sursasync.ReadOnly()} {
+			_, _, err := openAt(ctx, place, option)
+			expect.Matches(t, err, sursasync.ErrNoLedger)
+		}
+		restore(t, place, "schema1-in-flight")
+		if isPostgres(place) {
+			_, _, err := openAt(ctx, place, sursasync.ReadOnly())
+			expect.Mentions(t, err, "from an earlier release")
+			open(t, place)
+		}
+		state := func() string {
+			if isPostgres(place) {
+				return dump(t, place)
+			}
+			files, _ := filepath.Glob(filepath.Join(filepath.Dir(filepath.Dir(place)), "*", "*"))
+			content, _ := os.ReadFile(place)
+			return fmt.Sprint(files, sha256.Sum256(content))
+		}
+		before := state()
+		view, closeAll, err := openAt(ctx, place, sursasync.ReadOnly())
+		expect.NoError(t, err)
+		defer closeAll()
+		entry, err := view.Load(ctx, "article:0")
+		expect.Equal(t, "a key", fmt.Sprint(entry.State == sursa.LedgerDone, err), "true <nil>")
+		expect.Mentions(t, view.DropAccount(ctx), "read-only")
+		_, err = mirrorOf(sim.Client(t), view).Put(ctx, record("new", "New"))
+		expect.Mentions(t, err, "read-only")
+		expect.Equal(t, "cards", len(sim.Cards()), 0)
+		expect.Equal(t, "the store", state(), before)
 	})
 }

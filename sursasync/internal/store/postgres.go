@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,12 +21,12 @@ const postgresConnections = 4
 
 type postgres struct {
 	connections connections
-	// options go before a statement's parameters.
+	// options go before a statement's parameters. Only pgx has any.
 	options []any
 }
 
-// OpenPostgres opens the ledger on the search path, and makes or upgrades its tables if need be.
-func OpenPostgres(ctx context.Context, db *sql.DB) (*Store, error) {
+// OpenPostgres opens the ledger on the search path.
+func OpenPostgres(ctx context.Context, db *sql.DB, mode Mode) (*Store, error) {
 	p := &postgres{connections: connections{pool: db}}
 	if driver := reflect.Indirect(reflect.ValueOf(db.Driver())); driver.IsValid() && driver.Type().PkgPath() == "github.com/jackc/pgx/v5/stdlib" {
 		// By default pgx prepares each statement under a name. That is a round trip
@@ -35,16 +36,16 @@ func OpenPostgres(ctx context.Context, db *sql.DB) (*Store, error) {
 	var state schemaState
 	// Under a stricter isolation, we would not see what was made while we waited for the lock.
 	err := inTransaction(ctx, db, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(tx *sql.Tx) (err error) {
-		state, err = setUpPostgres(ctx, transaction{tx, p.options})
+		state, err = setUpPostgres(ctx, transaction{tx, p.options}, mode)
 		return err
 	})
 	if err != nil {
 		return nil, explain(err)
 	}
-	return newStore(p, "the PostgreSQL ledger", postgresConnections, state), nil
+	return newStore(mode.guard(p), "the PostgreSQL ledger", postgresConnections, state), nil
 }
 
-func setUpPostgres(ctx context.Context, tx transaction) (schemaState, error) {
+func setUpPostgres(ctx context.Context, tx transaction, mode Mode) (schemaState, error) {
 	if err := tx.exec(ctx, "SELECT pg_advisory_xact_lock(hashtextextended('sursa_schema', 0))"); err != nil {
 		return schemaState{}, err
 	}
@@ -60,8 +61,16 @@ func setUpPostgres(ctx context.Context, tx transaction) (schemaState, error) {
 	case !onPath && pathVariesByRole:
 		return schemaState{}, fmt.Errorf("the database has a ledger in the schema %s, which this role does not see, and a second would make every card again; "+
 			"set search_path to that schema, or to another one if this job is to have a ledger of its own", schema)
+	case !onPath && mode != Create:
+		return schemaState{}, ErrNoLedger
 	case !onPath:
 		return schemaState{}, createSchema(ctx, tx, postgresSchema)
+	case mode == ReadOnly:
+		state, err := readSchema(ctx, tx)
+		if err == nil && state.version != schemaVersion {
+			err = errors.New("it is from an earlier release, and looking at it does not upgrade it; run one of its jobs first")
+		}
+		return state, err
 	}
 	// An upgrade must put its tables beside the others.
 	if err := tx.exec(ctx, "SET LOCAL search_path = "+schema); err != nil {
@@ -71,7 +80,7 @@ func setUpPostgres(ctx context.Context, tx transaction) (schemaState, error) {
 }
 
 func (p *postgres) run(ctx context.Context, statement string, args []any, read func(*sql.Rows) error) error {
-	statement, args = numbered(statement), append(p.options[:len(p.options):len(p.options)], args...)
+	statement, args = p.bind(statement, args)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := p.connections.with(ctx, func(conn *sql.Conn) error {
 			rows, err := conn.QueryContext(ctx, statement, args...)
@@ -88,16 +97,31 @@ func (p *postgres) run(ctx context.Context, statement string, args []any, read f
 	}
 }
 
-func numbered(statement string) string {
+// bind makes a statement take one round trip. Given parameters, a driver such as lib/pq takes two,
+// and between them a pooler can give it another client's statement. So it gets literals.
+func (p *postgres) bind(statement string, args []any) (string, []any) {
 	var b strings.Builder
 	for i, part := range strings.Split(statement, "?") {
-		if i > 0 {
+		switch {
+		case i == 0:
+		case p.options != nil:
 			b.WriteString("$" + strconv.Itoa(i))
+		default:
+			b.WriteString(literal(args[i-1]))
 		}
 		b.WriteString(part)
 	}
-	return b.String()
+	if p.options == nil {
+		return b.String(), nil
+	}
+	return b.String(), slices.Concat(p.options, args)
 }
+
+var escapes = strings.NewReplacer(`\`, `\\`, `'`, `''`)
+
+// literal takes a number or a stored text, which is valid UTF-8 with no NUL. The form E'…' reads
+// the same under every setting, and gets its type as a parameter would.
+func literal(value any) string { return "E'" + escapes.Replace(fmt.Sprint(value)) + "'" }
 
 // sqlState returns the server's code for an error, as pgx and lib/pq give it.
 func sqlState(err error) string {
@@ -113,12 +137,9 @@ func sqlState(err error) string {
 
 // explain names the cause of the errors whose own text does not.
 func explain(err error) error {
-	switch sqlState(err) {
-	case "42501", "3F000": // the second is a schema that the role may not use
+	if code := sqlState(err); code == "42501" || code == "3F000" { // the second is a schema that the role may not use
 		return fmt.Errorf("the role lacks rights: it needs SELECT, INSERT, UPDATE and DELETE on the tables whose names start with sursa_, "+
 			"and to make or upgrade them, it must own them and have CREATE on their schema: %w", err)
-	case "42P05", "26000", "08P01", "22P02": // the last is one statement given another's parameters
-		return fmt.Errorf("behind a pooler such as PgBouncer, add default_query_exec_mode=exec to the URL for pgx, or binary_parameters=yes for lib/pq: %w", err)
 	}
 	return err
 }

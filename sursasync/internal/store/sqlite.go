@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -15,6 +16,8 @@ type sqlite struct {
 	db *sql.DB
 	gate
 	prepared map[string]*sql.Stmt // used only inside the gate
+	// snapshot is the folder of the copy that a read-only store works on.
+	snapshot string
 }
 
 func connectSQLite(path string) (*sql.DB, error) {
@@ -70,4 +73,4 @@ func (s *sqlite) lockFile(name string) (unlock func(), sure bool, err error) {
 	return func() { _ = lock.Close() }, true, nil
 }
 
-func (s *sqlite) release() error { return s.db.Close() }
+func (s *sqlite) release() error { return errors.Join(s.db.Close(), s.removeSnapshot()) }

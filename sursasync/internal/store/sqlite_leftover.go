@@ -41,7 +41,7 @@ func rehearseRecovery(ctx context.Context, path, leftover string) error {
 	}
 	defer os.RemoveAll(scratch)
 	copied := filepath.Join(scratch, "ledger")
-	if err := errors.Join(copyFile(copied, path), copyFile(copied+leftover, path+leftover)); err != nil {
+	if err := copyWithLeftover(copied, path); err != nil {
 		return err
 	}
 	db, err := connectSQLite(copied)
@@ -92,6 +92,15 @@ func readHeader(path string) (h header, err error) {
 	defer file.Close()
 	err = binary.Read(file, binary.BigEndian, &h)
 	return h, err
+}
+
+func copyWithLeftover(to, from string) error {
+	if leftover := leftoverOf(from); leftover != "" {
+		if err := copyFile(to+leftover, from+leftover); err != nil {
+			return err
+		}
+	}
+	return copyFile(to, from)
 }
 
 func copyFile(to, from string) error {

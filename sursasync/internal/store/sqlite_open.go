@@ -15,20 +15,33 @@ import (
 	codes "modernc.org/sqlite/lib"
 )
 
-// OpenSQLite opens the ledger in a file, which it makes or upgrades if need be.
-func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+// OpenSQLite opens the ledger in a file.
+func OpenSQLite(ctx context.Context, path string, mode Mode) (*Store, error) {
 	name := fmt.Sprintf("the ledger %q", path)
-	path, err := locate(path)
+	path, err := locate(path, mode)
 	if err != nil {
 		return nil, err
 	}
 	s := &sqlite{gate: gate{path}, prepared: map[string]*sql.Stmt{}}
+	if mode == ReadOnly {
+		err = s.moveToSnapshot(ctx)
+	}
 	var state schemaState
+	if err == nil {
+		state, err = s.open(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(explainAccess(err), s.removeSnapshot())
+	}
+	return newStore(mode.guard(s), name, 1, state), nil
+}
+
+func (s *sqlite) open(ctx context.Context) (state schemaState, err error) {
 	err = s.pass(ctx, func() error {
-		if err := prepareFile(ctx, path); err != nil {
+		if err := prepareFile(ctx, s.path); err != nil {
 			return err
 		}
-		s.db, err = connectSQLite(path)
+		s.db, err = connectSQLite(s.path)
 		if err != nil {
 			return err
 		}
@@ -37,14 +50,11 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, explainAccess(err)
-	}
-	return newStore(s, name, 1, state), nil
+	return state, err
 }
 
 // locate makes the file's folder, and returns its one true name, so that all its names share their locks.
-func locate(path string) (string, error) {
+func locate(path string, mode Mode) (string, error) {
 	if path == "" || path == ":memory:" || strings.Contains(path, "://") {
 		return "", errors.New("it must be the path of a file")
 	}
@@ -56,6 +66,9 @@ func locate(path string) (string, error) {
 		return "", errors.New("it is a folder; name a file in it")
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		if mode != Create {
+			return "", ErrNoLedger
+		}
 		return path, os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	return filepath.EvalSymlinks(path)
@@ -122,15 +135,24 @@ func checkAndUpgrade(ctx context.Context, db *sql.DB) (schemaState, error) {
 		return state, err
 	}
 	// Of the ways to end a journal, blanking its header has the quickest flush, and outlasts a power cut.
-	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = PERSIST"); err != nil || state.version == schemaVersion {
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = PERSIST"); err != nil {
 		return state, err
 	}
-	err = inTransaction(ctx, db, nil, func(tx *sql.Tx) error {
-		state, err = upgrade(ctx, transaction{querier: tx}, sqliteSchema)
-		return err
+	err = inTransaction(ctx, db, nil, func(sqlTx *sql.Tx) error {
+		tx := transaction{querier: sqlTx}
+		if state, err = upgrade(ctx, tx, sqliteSchema); err != nil {
+			return err
+		}
+		return tx.exec(ctx, witnesses)
 	})
 	return state, err
 }
+
+// witnesses are indexes that no query needs. The integrity check compares each with its table, and so finds
+// a row that has been lost, as from a file that was parted from its journal. The other tables have indexes anyway.
+const witnesses = `CREATE INDEX IF NOT EXISTS sursa_keys_witness ON sursa_keys (key);
+CREATE INDEX IF NOT EXISTS sursa_webhooks_witness ON sursa_webhooks (key);
+CREATE INDEX IF NOT EXISTS sursa_members_witness ON sursa_members (position)`
 
 // createSQLite leaves a whole ledger at path or none, whenever it is killed.
 func createSQLite(ctx context.Context, path string) error {
