@@ -20,7 +20,8 @@ type Observer struct {
 	// OnAttempt is called when a request has ended, before any wait.
 	OnAttempt func(context.Context, Attempt)
 	// OnWait is called when a write starts to wait for an earlier one to the
-	// same card or webhook, which may still arrive.
+	// same card or webhook, which may still arrive. With the operation "mirror.lock",
+	// a run waits to see whether the holder of its lock is alive.
 	OnWait func(ctx context.Context, operation string, wait time.Duration)
 	// OnOutcome is called when that call has ended.
 	OnOutcome func(context.Context, Outcome)

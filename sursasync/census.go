@@ -57,7 +57,7 @@ func (c *census) see(key, hash string, version int64) sighting {
 	at, content := c.hashKey(key), c.hashContent(hash)
 	before := c.records[at]
 	if !before.seen {
-		c.records[at] = tally{content: content, known: before.known, seen: true}
+		c.records[at] = tally{content: content, version: c.hashVersion(version), known: before.known, seen: true}
 		if before.known {
 			c.unseen--
 		}

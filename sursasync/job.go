@@ -63,7 +63,7 @@ func (m Mirror) runJob(ctx context.Context, records iter.Seq2[Record, error], wo
 
 // begin checks that the mirror fits its ledger, before any record is read.
 func (j *job) begin() (err error) {
-	if err := j.account.Check(j.ctx); err != nil {
+	if err := j.checkAPIKey(j.ctx); err != nil {
 		return err
 	}
 	j.stored, err = j.store.LoadMirror(j.ctx, j.id)

@@ -33,6 +33,16 @@ func (l *Ledger) Unknown(ctx context.Context) iter.Seq2[Entry, error] {
 	}
 }
 
+// HasKeys reports whether the account has any key that was derived from these parts and
+// more. If an import that has run before finds none of its own, its ledger has been lost.
+func (l *Ledger) HasKeys(ctx context.Context, parts ...string) (bool, error) {
+	start, err := keys.StartOfDerived(parts...)
+	if err != nil {
+		return false, fmt.Errorf("sursasync: %w", err)
+	}
+	return l.store.HasKeyThatStarts(ctx, l.account, start)
+}
+
 // MarkDone records that a person found the write under key in Sursa, with this id.
 func (l *Ledger) MarkDone(ctx context.Context, key, id string) error {
 	if id == "" {

@@ -79,6 +79,9 @@ func (l *runLock) acquire(ctx context.Context, noLiveHolder bool) error {
 		}
 		return m, nil
 	})
+	if err == nil && l.mirror.Holder != l.run {
+		l.session.client.OnWait(ctx, "mirror.lock", takeOverAfter)
+	}
 	for since := time.Now(); err == nil && l.mirror.Holder != l.run; {
 		call.Sleep(ctx, watchEvery)
 		silence := time.Since(since)

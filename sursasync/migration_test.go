@@ -170,3 +170,22 @@ func TestADeleteThatHadGotAsFarAsItsPlaceholderIsFinished(t *testing.T) {
 		expect.Equal(t, "its card", held(sim)["leaving"], "")
 	})
 }
+
+// Format 2 dated its entry once, and then retried for up to five minutes.
+func TestASampleWhoseEnsureWasStillRetrying(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		restore(t, place, "schema1-in-flight")
+		asInTheSamples(t, sim) // "billing" has just been marked as sent
+		time.Sleep(4 * time.Minute)
+		sim.Script(everything, sursatest.GatewayTimeout(50*time.Second)) // the old deploy's last attempt
+		old := "https://example.com/old"
+		_, _ = sim.Client(t, oneAttempt).Webhooks.Update(t.Context(), "hook_3", sursa.WebhookUpdateParams{URL: &old})
+		client := sim.Client(t, sursa.WithLedger(open(t, place)), rotated)
+		for range 2 {
+			_, err := client.Webhooks.Ensure(t.Context(), "billing", sursa.WebhookParams{URL: "https://example.com/new"})
+			expect.NoError(t, err)
+			time.Sleep(time.Hour)
+		}
+		expect.Equal(t, "URL", sim.Webhooks()[1].URL, "https://example.com/new")
+	})
+}

@@ -95,7 +95,7 @@ func (r *run) mayNeedWrite(t *task) bool {
 	switch {
 	case t.refusal != nil:
 	case seen.again && seen.sameContent:
-		return false
+		return !seen.sameVersion // a higher one must be recorded
 	case seen.again:
 		t.refusal = fmt.Errorf("sursasync: %w: %q came again with other content, which was not sent", ErrDuplicateID, t.ExternalID)
 	case seen.settled && seen.sameContent && seen.sameVersion && !r.Refresh:

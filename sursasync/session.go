@@ -57,6 +57,15 @@ func asOurs(err error) error {
 	return &claim.LedgerError{Err: err}
 }
 
+// checkAPIKey refuses one that the ledger does not know. A dry run does without one.
+func (s *session) checkAPIKey(ctx context.Context) error {
+	err := s.account.Check(ctx)
+	if s.DryRun && !errors.Is(err, once.ErrNotAdopted) {
+		return nil
+	}
+	return err
+}
+
 // checkSettings refuses a mirror that would take other names in Sursa than it has had.
 func (s *session) checkSettings(stored store.Mirror) error {
 	switch {

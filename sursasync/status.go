@@ -54,6 +54,13 @@ func (l *Ledger) Mirrors(ctx context.Context) iter.Seq2[MirrorStatus, error] {
 	}
 }
 
+// MirrorPrefix returns the Prefix that a mirror began with, and whether the account has that
+// mirror. Unlike [Ledger.Mirrors], it counts no records.
+func (l *Ledger) MirrorPrefix(ctx context.Context, mirror string) (prefix string, found bool, err error) {
+	m, err := l.store.LoadMirror(ctx, store.MirrorID(l.account, mirror))
+	return m.Prefix, m.Stamp != 0, err
+}
+
 // A RecordStatus is how one record of a mirror stands.
 type RecordStatus struct {
 	// ExternalID is the source's id, without the mirror's Prefix.

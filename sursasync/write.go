@@ -53,7 +53,7 @@ type written struct {
 
 func (s *session) writeOne(ctx context.Context, t task) (Change, error) {
 	if t.refusal == nil {
-		t.refusal = asOurs(s.account.Check(ctx))
+		t.refusal = asOurs(s.checkAPIKey(ctx))
 	}
 	w := s.write(ctx, ctx, t)
 	if w.Err == nil && w.broken != nil { // Sursa has it, but the record stays marked

@@ -27,9 +27,8 @@ func (r Row) plan(in Intent, asked bool, now time.Time) (Row, move) {
 		return r, skip
 	}
 	if !asked {
-		r = r.wanting(in)
+		r = r.wanting(in).touchedBy(in)
 	}
-	r = r.touchedBy(in)
 	write := r.nextWrite(in)
 	switch {
 	case !r.Pending():

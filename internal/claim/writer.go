@@ -64,6 +64,9 @@ func (w *Writer) Write(starting, ctx context.Context) (res Result, err error) {
 		if starting.Err() != nil { // as when the load has shown that a lock is lost
 			continue
 		}
+		if stored.Stamp != 0 && stored.Owner != w.Intent.Owner {
+			asked = false // what another mirror wants is not something newer of ours
+		}
 		row := stored.onOurClock(time.Now()).at(time.Now())
 		if !asked && w.Admit != nil {
 			if row, err = w.Admit(starting, row); err != nil {

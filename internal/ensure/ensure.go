@@ -66,6 +66,9 @@ func RowOf(entry once.Entry) (claim.Row, error) {
 // on its way. It is the length of a claim under the default policy.
 const LongestInFormat2 = 3 * time.Minute
 
+// longestCallInFormat2 is five minutes of retries and a last attempt. An entry was dated only at their start.
+const longestCallInFormat2 = 6 * time.Minute
+
 // In format 2, Request is the hash of the params, if they are known, and then
 // "+events" if there were any. The state is sent while an update may be on its way.
 func fromFormat2(entry once.Entry) claim.Row {
@@ -81,7 +84,7 @@ func fromFormat2(entry once.Entry) claim.Row {
 		row.Claimed, row.Written = row.Wanted, entry.State == once.Done
 	}
 	if entry.State == once.Sent {
-		row.LateUntil = entry.FirstAttemptAt.Add(LongestInFormat2)
+		row.LateUntil = entry.FirstAttemptAt.Add(longestCallInFormat2)
 	}
 	return row
 }

@@ -59,11 +59,13 @@ func FirstGeneration(key string) (first string, later bool) {
 	return first, later
 }
 
+const keptOfLongKey = 190
+
 func shorten(key []byte) string {
 	if len(key) > maxKeyBytes {
 		// QueryEscape never leaves a '#', so this cannot equal a short key.
 		sum := sha256.Sum256(key)
-		key = hex.AppendEncode(append(key[:190], '#'), sum[:])
+		key = hex.AppendEncode(append(key[:keptOfLongKey], '#'), sum[:])
 	}
 	return string(key)
 }
@@ -82,4 +84,11 @@ func Check(key string) error {
 		return fmt.Errorf("%w: it starts or ends with a space, which HTTP would drop", ErrInvalid)
 	}
 	return nil
+}
+
+// StartOfDerived is how every key starts that is derived from these parts and more.
+func StartOfDerived(parts ...string) (string, error) {
+	key, err := Derive(parts...)
+	key += ":"
+	return key[:min(len(key), keptOfLongKey)], err
 }

@@ -25,23 +25,19 @@ type connections struct {
 const keptByAPool, lullLength = 2, 500 * time.Millisecond
 
 func (c *connections) with(ctx context.Context, work func(*sql.Conn) error) (err error) {
-	// Each repeat drops a dead connection.
-	err = driver.ErrBadConn
-	for tries := 0; wasDead(err) && tries < 2*postgresConnections; tries++ {
-		conn := c.takeSpare()
-		if conn == nil {
-			conn, err = c.pool.Conn(ctx)
-		}
-		if conn != nil {
-			err = work(conn)
-		}
-		c.giveBack(conn, err == nil)
+	conn := c.takeSpare()
+	if conn == nil {
+		conn, err = c.pool.Conn(ctx)
 	}
+	if err == nil {
+		err = work(conn)
+	}
+	c.giveBack(conn, err == nil)
 	return err
 }
 
 // wasDead reports a connection that the server had ended, as at a restart. pgx passes on the
-// server's last words, unless it has pinged first. A swap that is repeated knows its own stamp.
+// server's last words, unless it has pinged first.
 func wasDead(err error) bool {
 	const adminShutdown = "57P01"
 	return errors.Is(err, driver.ErrBadConn) || sqlState(err) == adminShutdown

@@ -84,6 +84,12 @@ func (s *Store) OpenKeys(ctx context.Context, account string) iter.Seq2[OpenKey,
 	})
 }
 
+// HasKeyThatStarts reports whether any of an account's keys does.
+func (s *Store) HasKeyThatStarts(ctx context.Context, account, start string) (bool, error) {
+	next, err := fetch(ctx, s, oneText, ofAccount("sursa_keys", account, "TRUE").page("key", 1), text(account).stored(), text(start).stored())
+	return len(next) > 0 && strings.HasPrefix(next[0], start), err
+}
+
 // PruneKeys deletes the keys with a verdict that were first sent before a time, but for those that Ensure created under.
 func (s *Store) PruneKeys(ctx context.Context, account string, before time.Time) (int, error) {
 	const settled = "state IN ('done', 'not_done') AND first_attempt_at < ? AND key NOT LIKE 'sursa-go:webhook:%'"

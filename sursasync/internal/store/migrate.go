@@ -50,6 +50,9 @@ func migrateOwnEntries(ctx context.Context, tx transaction, dialect *strings.Rep
 			if err != nil {
 				return err
 			}
+			if latest := time.Now().Add(ensure.LongestInFormat2); webhook.LateUntil.After(latest) {
+				webhook.LateUntil = latest
+			}
 			rows = append(rows, (&webhookRow{entry.account, name, webhook}).row())
 			continue
 		}

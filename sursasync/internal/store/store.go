@@ -119,14 +119,25 @@ func (s *Store) inTurn(ctx context.Context, work func(context.Context) error) (e
 // fetch runs a statement in its turn, and returns its rows.
 func fetch[R any](ctx context.Context, s *Store, columnsOf func(*R) []column, statement string, args ...any) (all []R, err error) {
 	err = s.inTurn(ctx, func(ctx context.Context) error {
-		all, err = query(ctx, s.db, columnsOf, statement, args...)
+		all, _, err = query(ctx, s.db, columnsOf, statement, args...)
 		return err
 	})
 	return all, err
 }
 
-// query is fetch for a caller that has its turn. It returns when ctx ends, even if the driver does not.
-func query[R any](ctx context.Context, db database, columnsOf func(*R) []column, statement string, args ...any) ([]R, error) {
+// query is fetch for a caller that has its turn. It repeats a statement that met a dead
+// connection, and reports that, since the statement may then have run twice.
+func query[R any](ctx context.Context, db database, columnsOf func(*R) []column, statement string, args ...any) (all []R, repeated bool, err error) {
+	for tries := 1; ; tries++ {
+		all, err = queryOnce(ctx, db, columnsOf, statement, args...)
+		if !wasDead(err) || tries == 2*postgresConnections { // each try drops one
+			return all, tries > 1, err
+		}
+	}
+}
+
+// queryOnce returns when ctx ends, even if the driver does not.
+func queryOnce[R any](ctx context.Context, db database, columnsOf func(*R) []column, statement string, args ...any) ([]R, error) {
 	var all []R
 	ended := make(chan error, 1)
 	go func() {

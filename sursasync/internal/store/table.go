@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,7 +105,7 @@ func newLookup[R any](s *Store, rowsOf func(*R) []row) *group[R, R] {
 			current = placed[R]{i, value}
 			arrays[i] = appendArray(nil, keys)
 		}
-		rows, err := query(ctx, s.db, func(p *placed[R]) []column { return columnsOf(p, row.values) }, statement, arrayOf(arrays))
+		rows, _, err := query(ctx, s.db, func(p *placed[R]) []column { return columnsOf(p, row.values) }, statement, arrayOf(arrays))
 		if err != nil {
 			return nil, err
 		}
@@ -144,7 +145,7 @@ func newTable[R any](s *Store, rowOf func(*R) row) *table[R] {
 	if r.strict {
 		mayInsert = element(len(r.key), changing[0]) + " = 0 OR (SELECT TRUE FROM " + r.table + " WHERE " + r.matching(0) + ")"
 	}
-	// A row that has the new stamp was stored by this very swap, which the driver has sent again.
+	// A row that has the new stamp was stored by this very swap, which has been sent again.
 	stamp := r.table + "." + r.stamp.name
 	t.swapping = "INSERT INTO " + r.table + " (" + namesOf(all) + ") SELECT " + joined(all, ", ", element) + " FROM " + s.db.given() + " WHERE " + mayInsert +
 		" ON CONFLICT (" + namesOf(r.key) + ") DO UPDATE SET " + joined(changing, ", ", func(_ int, c column) string { return c.name + " = excluded." + c.name }) +
@@ -179,9 +180,12 @@ func (t *table[R]) swapAll(ctx context.Context, changes []change[R]) ([]bool, er
 			arrays = append(arrays, appendArray(nil, all))
 		}
 		slices.SortFunc(arrays, bytes.Compare) // locking rows in one order keeps two processes from deadlock
-		swapped, err := query(ctx, t.store.db, func(value *R) []column { return t.rowOf(value).key }, t.swapping, arrayOf(arrays))
+		swapped, repeated, err := query(ctx, t.store.db, func(value *R) []column { return t.rowOf(value).key }, t.swapping, arrayOf(arrays))
 		if err != nil {
 			return nil, err
+		}
+		if repeated && len(swapped) < len(arrays) { // the first try may have stored a row that has changed again since
+			return nil, errors.New("the connection was lost, and a change may or may not have been stored")
 		}
 		for _, current.value = range swapped {
 			key := string(appendArray(nil, r.key))
