@@ -1,37 +1,28 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
+	"iter"
 )
 
-var (
-	sampleTasks = []string{
-		"Create", "Rename", "Share", "Export", "Import", "Archive", "Restore", "Delete", "Search", "Sort",
-		"Filter", "Print", "Copy", "Move", "Merge", "Lock", "Tag", "Translate", "Review", "Schedule",
-	}
-	sampleThings = []string{
-		"invoices", "orders", "refunds", "reports", "contacts", "projects", "tickets", "templates",
-		"dashboards", "receipts", "contracts", "surveys", "calendars", "folders", "price lists",
-	}
-)
+type article struct{ ID, Title, Body string }
 
-// writeSamples makes up a help article for each task and thing.
-func writeSamples(path string) (total int, err error) {
-	var lines bytes.Buffer
-	for _, task := range sampleTasks {
-		for _, thing := range sampleThings {
-			total++
-			if err := json.NewEncoder(&lines).Encode(map[string]string{
-				"id":            fmt.Sprint("kb-", total),
-				"title":         task + " " + thing,
-				"body_markdown": fmt.Sprintf("1. Open your %s.\n2. Select the ones you want.\n3. Choose **%s**.", thing, task),
-			}); err != nil {
-				return 0, err
+const sampleCount = 300
+
+var errBrokeOff = errors.New("the source broke off")
+
+// samples yields so many of the articles, and then an error if those are not all.
+func samples(count int) iter.Seq2[article, error] {
+	return func(yield func(article, error) bool) {
+		for n := range count {
+			a := article{ID: fmt.Sprint("kb-", n), Title: fmt.Sprint("Help article ", n), Body: "Refunds are processed within 14 days."}
+			if !yield(a, nil) {
+				return
 			}
 		}
+		if count < sampleCount {
+			yield(article{}, errBrokeOff)
+		}
 	}
-	return total, os.WriteFile(path, lines.Bytes(), 0o600)
 }

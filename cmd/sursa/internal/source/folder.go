@@ -1,0 +1,192 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/git-pkgs/gitignore"
+	"golang.org/x/text/unicode/norm"
+)
+
+// A walk goes through a folder, and decides which files are pages.
+type walk struct {
+	Options
+	root    *os.Root // so that no link can send a file from outside the folder
+	ignored *gitignore.Matcher
+	submit  submitter
+	// reading counts the pages that still need root.
+	reading sync.WaitGroup
+}
+
+// A site is what a folder and those above it say of its pages.
+type site struct {
+	// folderName is that of the folder itself.
+	folderName                string
+	isVault, isMkDocs, drafts bool
+}
+
+var errStopped = errors.New("no more pages are wanted")
+
+func readFolder(folder string, options Options, submit submitter) error {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	w := &walk{Options: options, root: root, ignored: gitignore.New(""), submit: submit}
+	defer w.reading.Wait()
+	return w.enter(".", site{folderName: filepath.Base(folder), isVault: isAbove(folder, vaultMark), isMkDocs: isAbove(folder, mkDocsMarks...)})
+}
+
+const vaultMark = ".obsidian"
+
+var mkDocsMarks = []string{"mkdocs.yml", "mkdocs.yaml"}
+
+// isAbove reports whether any folder above this one has a file with one of the names.
+func isAbove(folder string, names ...string) bool {
+	for ; filepath.Dir(folder) != folder; folder = filepath.Dir(folder) {
+		for _, name := range names {
+			if _, err := os.Lstat(filepath.Join(filepath.Dir(folder), name)); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (w *walk) enter(folder string, s site) error {
+	// Such a record has no id, since any page could be in the folder.
+	fail := func(err error) error {
+		return w.start(func() finding { return finding{Record: Record{Place: folder + "/", Err: err}} })
+	}
+	entries, err := fs.ReadDir(w.root.FS(), folder)
+	if err != nil {
+		return fail(fmt.Errorf("the folder cannot be listed; mend that, or leave it out with --exclude: %w", err))
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		s.isVault = s.isVault || name == vaultMark
+		s.isMkDocs = s.isMkDocs || slices.Contains(mkDocsMarks, name)
+		if name == ".gitignore" && !w.NoIgnore {
+			if err := w.obeyIgnoreFile(folder); err != nil {
+				return fail(err)
+			}
+		}
+	}
+	for _, entry := range entries {
+		if err := w.visit(path.Join(folder, entry.Name()), entry, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) obeyIgnoreFile(folder string) error {
+	patterns, err := readFile(w.root, path.Join(folder, ".gitignore"))
+	if err != nil {
+		return fmt.Errorf("its .gitignore cannot be read, so none of it was sent; mend that, or give --no-ignore: %w", err)
+	}
+	if folder == "." {
+		folder = ""
+	}
+	w.ignored.AddPatterns(norm.NFC.Bytes(textOf(patterns)), norm.NFC.String(folder))
+	return nil
+}
+
+func (w *walk) visit(name string, entry fs.DirEntry, s site) error {
+	// macOS may spell a name in another form.
+	found := finding{Record: Record{Path: norm.NFC.String(strings.ToValidUTF8(name, "\uFFFD"))}}
+	found.ID, found.Place = found.Path, found.Path
+	isLinkToFolder := entry.Type() == fs.ModeSymlink && isFolder(filepath.Join(w.root.Name(), name))
+	found.patterns = w.excluding(found.Path)
+
+	switch base := entry.Name(); {
+	case len(found.patterns) > 0:
+		found.skipped = Excluded
+	case strings.HasPrefix(base, "."):
+		found.skipped = Hidden
+	case base == "node_modules", base == "lost+found":
+		found.skipped = NotContent
+	case w.ignored.MatchPath(found.Path, entry.IsDir() || isLinkToFolder):
+		found.skipped = Ignored
+	case entry.IsDir():
+		s.folderName, s.drafts = path.Base(found.Path), s.drafts || base == "_drafts"
+		return w.enter(name, s)
+	case isLinkToFolder:
+		found.Err = errors.New("it is a link to a folder, which is not followed; copy the folder in, or leave it out with --exclude")
+	case !slices.Contains([]string{".md", ".markdown", ".mdx"}, strings.ToLower(path.Ext(base))):
+		found.skipped = OtherExtension
+	case s.drafts:
+		found.skipped = Draft
+	case !utf8.ValidString(name):
+		found.Err = errors.New("its name is not UTF-8; rename it")
+	default:
+		return w.start(func() finding { return readPage(w.root, name, found.Path, s) })
+	}
+	return w.start(func() finding { return found })
+}
+
+func (w *walk) start(work func() finding) error {
+	w.reading.Add(1)
+	started := w.submit(func() []finding {
+		defer w.reading.Done()
+		return []finding{work()}
+	})
+	if !started {
+		w.reading.Done()
+		return errStopped
+	}
+	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// excluding returns the patterns that name a path. One with no slash inside it applies at any depth.
+func (w *walk) excluding(name string) (patterns []string) {
+	for _, pattern := range w.Exclude {
+		glob := norm.NFC.String(strings.TrimSuffix(filepath.ToSlash(pattern), "/"))
+		if !strings.Contains(glob, "/") {
+			glob = "**/" + glob
+		}
+		if doublestar.MatchUnvalidated(strings.TrimPrefix(path.Clean(glob), "/"), name) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
+}
+
+// CheckPattern refuses one that [Options.Exclude] cannot use.
+func CheckPattern(pattern string) error {
+	if pattern == "" || !doublestar.ValidatePattern(filepath.ToSlash(pattern)) {
+		return fmt.Errorf("%q is not a valid pattern", pattern)
+	}
+	return nil
+}
+
+// pageIDs has the path of each page so far, by its id.
+type pageIDs map[string]string
+
+func (p pageIDs) onlyOnce(r Record) Record {
+	if first, taken := p[r.ID]; !taken {
+		p[r.ID] = r.Path
+	} else if r.Err == nil {
+		r.Err = fmt.Errorf("it has the same id as %q; give one of them another sursa_id", first)
+	}
+	return r
+}
