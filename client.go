@@ -85,6 +85,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	c.door = inner.DoorTo(&inner.Parts{
 		Ring: c.apiKeys, Host: wire.HostOf(c.baseURL), AttemptTimeout: c.policy.Over(call.DefaultPolicy).AttemptTimeout,
 		Encode: bodyEncoder.Encode, OnWait: c.observers.waiting,
+		BaseURL: c.baseURL, Base: c.base, UserAgent: c.userAgent,
 	})
 	c.Cards = &CardsService{c}
 	c.Webhooks = &WebhooksService{c}

@@ -1,9 +1,11 @@
-// Package inner owns the door through which package sursasync reaches the parts
-// of a sursa.Client, without their becoming part of its API.
+// Package inner owns the door through which packages sursasync and check reach the
+// parts of a sursa.Client, without their becoming part of its API.
 package inner
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 	"github.com/sursa-go/sursa/internal/once"
 )
 
-// Parts is what a mirror needs of its client.
+// Parts is what a mirror or a check needs of its client.
 type Parts struct {
 	Ring           *keys.Ring
 	Host           string
@@ -19,6 +21,11 @@ type Parts struct {
 	// Encode writes a value as a request's body would have it.
 	Encode func(value any, flat bool) ([]byte, error)
 	OnWait func(ctx context.Context, operation string, wait time.Duration)
+
+	// These let a check send requests that pass through none of the client's steps.
+	BaseURL   url.URL
+	Base      http.RoundTripper
+	UserAgent string
 
 	mu       sync.Mutex
 	accounts map[string]*once.Account
