@@ -4,15 +4,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/check"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 // These tests speak plain HTTP, so that the client cannot hide a fault of the simulator.
+// Each rule that `sursa check` can provoke is written once, in package check.
 
 const cardJSON = `{"title": "Refund policy", "body_markdown": "Refunds are processed within 14 days."}`
 
@@ -69,6 +72,34 @@ func inMemory(t *testing.T, test func(*testing.T, *sursatest.Server), opts ...su
 	synctest.Test(t, func(t *testing.T) { test(t, sursatest.New(t, opts...)) })
 }
 
+func TestTheChecksOfARealServerHold(t *testing.T) {
+	// The tests below cover D1 and D8 to D10, and the client's tests the rest.
+	cannotBeProvoked := []string{"D1", "D8", "D9", "D10", "D13", "D15", "D16", "retries", "bare-409", "chat-events", "chat-end"}
+	for protocol, opts := range map[string][]sursatest.Option{"HTTP1": nil, "HTTP2": {sursatest.WithHTTP2()}} {
+		t.Run(protocol, func(t *testing.T) {
+			inMemory(t, func(t *testing.T, sim *sursatest.Server) {
+				sim.SetLatency(50 * time.Millisecond) // so that copies meet
+				report, err := check.Run(t.Context(), sim.Client(t), check.Options{WebhookURL: "https://hooks.example/sursa"})
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, row := range report.Rows {
+					expected := check.Holds
+					if slices.Contains(cannotBeProvoked, row.ID) {
+						expected = check.NotChecked
+					}
+					if row.Result != expected {
+						t.Errorf("%s: got %q (%s), want %q", row.ID, row.Result, row.Saw, expected)
+					}
+				}
+				if stats := sim.Stats(); stats.Cards+stats.Webhooks+len(report.Left) != 0 {
+					t.Errorf("the simulator holds %+v, and the report lists %v", stats, report.Left)
+				}
+			}, opts...)
+		})
+	}
+}
+
 func TestD1StoringEndpointsNeedAKey(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		for _, route := range []string{"POST /v1/cards/text", "PATCH /v1/cards/card_1", "POST /v1/webhooks", "PATCH /v1/webhooks/hook_1"} {
@@ -80,79 +111,22 @@ func TestD1StoringEndpointsNeedAKey(t *testing.T) {
 	})
 }
 
-func TestD2EachKeyIsOneOperation(t *testing.T) {
+// On a real server, a short key may belong to someone else, and a proxy may turn a tab into a space.
+func TestD3AKeyMayBeShortAndHasNoTab(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		for _, key := range []string{"a", "b", "a", "b"} {
-			want(t, send(t, sim, createCard(key)), 200, "Refund policy")
-		}
-		wantCards(t, sim, 2)
-	})
-}
-
-func TestD3KeysAreShortPrintableASCII(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		for _, key := range []string{strings.Repeat("k", 256), "é", "a\tb"} {
-			want(t, send(t, sim, createCard(key)), 400, "api.idempotency_key_invalid")
-		}
-		for _, key := range []string{strings.Repeat("k", 255), "k", "a b~"} {
-			want(t, send(t, sim, createCard(key)), 200, "")
-		}
-		wantCards(t, sim, 3)
-	})
-}
-
-func TestD4ARepeatIsReplayed(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		first, second := send(t, sim, createCard("k")), send(t, sim, createCard("k"))
-		want(t, second, 200, first.body)
-		if first.replayed() || !second.replayed() || sim.Executions("k") != 1 {
-			t.Errorf("replayed %v then %v, after %d executions", first.replayed(), second.replayed(), sim.Executions("k"))
-		}
-	})
-}
-
-func TestD5AReplayHasItsOwnRequestID(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		ids := map[string]bool{"": true}
-		for range 3 {
-			ids[send(t, sim, createCard("k")).header.Get("X-Request-Id")] = true
-		}
-		if len(ids) != 4 {
-			t.Errorf("request ids: %v", ids)
-		}
-	})
-}
-
-func TestD6ARunningKeyIsInProgress(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		sim.Script(sursatest.Match{}, sursatest.Hold(time.Minute))
-		first := make(chan answer)
-		go func() { first <- send(t, sim, createCard("k")) }()
-		synctest.Wait()
-		busy := send(t, sim, createCard("k"))
-		want(t, busy, 409, "api.idempotency_in_progress")
-		if got := busy.header.Get("Retry-After"); got != "1" {
-			t.Errorf("Retry-After is %q", got)
-		}
-		want(t, <-first, 200, "")
+		want(t, send(t, sim, createCard("a\tb")), 400, "api.idempotency_key_invalid")
+		want(t, send(t, sim, createCard("k")), 200, "")
 		wantCards(t, sim, 1)
 	})
 }
 
-func TestD7AnotherRequestIsAMismatch(t *testing.T) {
+func TestD7AnotherMethodIsAMismatch(t *testing.T) {
 	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
 		sim.Handle("PATCH /v1/cards/text", http.NotFoundHandler())
-		send(t, sim, createCard("k"))
-		for _, change := range []func(*request){
-			func(r *request) { r.method = "PATCH" },
-			func(r *request) { r.path = "/v1/webhooks" },
-			func(r *request) { r.contentType += "; charset=utf-8" },
-			func(r *request) { r.body += " " },
-		} {
-			r := createCard("k")
-			change(&r)
-			want(t, send(t, sim, r), 409, "api.idempotency_mismatch")
-		}
+		r := createCard("k")
+		send(t, sim, r)
+		r.method = "PATCH"
+		want(t, send(t, sim, r), 409, "api.idempotency_mismatch")
 		want(t, send(t, sim, createCard("k")), 200, "card_1")
 	})
 }
@@ -189,20 +163,6 @@ func TestD10APIKeysDoNotShareKeys(t *testing.T) {
 		r.apiKey = "unknown"
 		want(t, send(t, sim, r), 401, "sursatest.invalid_api_key")
 	}, sursatest.WithAPIKeys("second"))
-}
-
-func TestD11RejectionsAreStored(t *testing.T) {
-	inMemory(t, func(t *testing.T, sim *sursatest.Server) {
-		bad := createCard("k")
-		bad.body = `{"title":""}`
-		want(t, send(t, sim, bad), 422, "title is required")
-		again := send(t, sim, bad)
-		if want(t, again, 422, "title is required"); !again.replayed() {
-			t.Error("the rejection was not replayed")
-		}
-		want(t, send(t, sim, createCard("k")), 409, "api.idempotency_mismatch")
-		want(t, send(t, sim, createCard("new")), 200, "")
-	})
 }
 
 func TestValidation(t *testing.T) {
