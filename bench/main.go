@@ -26,7 +26,7 @@ var (
 	profile  = flag.String("profile", "", "write a processor profile to this `file`")
 	tables   = map[string]func(context.Context){
 		"jobs": printJobs, "uplink": printUplink, "calls": printCalls, "ledger": printLedger, "mirror": printMirror, "large": printLargeMirror, "care": printCare, "sharing": printSharing,
-		"soak": printSoak,
+		"soak": printSoak, "command": printCommand,
 	}
 )
 
@@ -34,7 +34,7 @@ func main() {
 	serveIfChild()
 	flag.Parse()
 	if flag.NArg() != 1 || tables[flag.Arg(0)] == nil {
-		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror, large, care, sharing or soak")
+		log.Fatal("name one table, after any flags: jobs, uplink, calls, ledger, mirror, large, care, sharing, soak or command")
 	}
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
@@ -81,9 +81,16 @@ func processorTime() time.Duration {
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }
 
-func peakMemory() string {
-	_, line, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
-	return fmt.Sprint(must(strconv.Atoi(strings.Fields(line)[0]))>>10, " MB")
+func peakMemory() string { return fmt.Sprint(peakMegabytesOf("self"), " MB") }
+
+// peakMegabytesOf is 0 for a process that has ended.
+func peakMegabytesOf(process string) int {
+	status, _ := os.ReadFile("/proc/" + process + "/status")
+	_, line, found := strings.Cut(string(status), "VmHWM:")
+	if !found {
+		return 0
+	}
+	return must(strconv.Atoi(strings.Fields(line)[0])) >> 10
 }
 
 func resetPeakMemory() {

@@ -1,10 +1,13 @@
 package scenarios_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -158,5 +161,26 @@ func TestAdviceAfterEnsureHasLostTheAnswerToACreation(t *testing.T) {
 		expect.Mentions(t, err, "call Ensure with the earlier params once more, and then with these")
 		expect.Equal(t, "the secret", wantEnsured(t, sim, restart(), 1, "https://a").Secret != "", true)
 		wantEnsured(t, sim, restart(), 1, "https://b")
+	})
+}
+
+// This follows "Changing to Ensure" in docs/webhooks.md, at two deploys.
+func TestAdviceOnChangingToEnsure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, sim, params := t.Context(), sursatest.New(t), sursa.WebhookParams{URL: "https://example.com"}
+		old, err := sim.Client(t).Webhooks.Create(ctx, params)
+		expect.NoError(t, err)
+		client, secret := sim.Client(t, sursa.WithLedger(memledger.New())), old.Secret
+		for range 2 {
+			time.Sleep(48 * time.Hour)
+			if err := client.Webhooks.Delete(ctx, old.ID); !errors.Is(err, sursa.ErrNotFound) {
+				expect.NoError(t, err)
+			}
+			hook, err := client.Webhooks.Ensure(ctx, "orders", params)
+			expect.NoError(t, err)
+			secret = cmp.Or(hook.Secret, secret)
+			expect.Equal(t, "webhooks", len(sim.Webhooks()), 1)
+		}
+		expect.Equal(t, "a new secret was stored", secret != old.Secret, true)
 	})
 }

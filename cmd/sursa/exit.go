@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/once"
 )
 
 const (
@@ -60,7 +61,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 }
 
 func (a *app) adviseOn(err error, s *summary) {
-	if errors.Is(err, sursa.ErrCredentialChanged) && a.ledgerPlace != "" {
+	if errors.Is(err, once.ErrNotAdopted) {
 		s.advise("If the API key has been replaced by another of the same organisation, tell the ledger, and run the job again:", a.commandLine(a.accountName(), "ledger", "adopt"))
 	}
 	again := ""

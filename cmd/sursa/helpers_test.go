@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +24,8 @@ type world struct {
 	sim   *sursatest.Server
 	ctx   context.Context
 	stdin io.Reader
+	// transport, if it is set, stands before the simulator.
+	transport http.RoundTripper
 }
 
 // inWorld runs test on the fake clock.
@@ -50,7 +54,7 @@ func (w *world) try(line string) (status int, stdout, stderr string) {
 		args = append(args, strings.Trim(word, "'"))
 	}
 	var out, errs strings.Builder
-	a := &app{stdin: w.stdin, out: newOutput(&out, &errs), transport: w.sim.Transport()}
+	a := &app{stdin: w.stdin, out: newOutput(&out, &errs), transport: cmp.Or[http.RoundTripper](w.transport, w.sim.Transport())}
 	return a.run(w.ctx, args), out.String(), errs.String()
 }
 

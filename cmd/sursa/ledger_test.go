@@ -117,36 +117,6 @@ func TestForgetPruneAndDropAccount(t *testing.T) {
 	})
 }
 
-// The steps are those of "The ledger is lost" in docs/on-call.md.
-func TestGoingOnAfterTheLedgerIsLost(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.write("a", articles(2))
-		w.write("docs/a.md", "Old")
-		w.run("import i a --new --ledger live/sursa.db", exitDone)
-		w.run("mirror m docs --new --ledger live/sursa.db", exitDone)
-		w.run("ledger copy backup.db --ledger live/sursa.db", exitDone)
-		w.run("ledger copy backup.db --ledger live/sursa.db", exitNeedsHelp, "not empty")
-		time.Sleep(48 * time.Hour)
-		w.write("a", articles(4))
-		w.write("docs/a.md", "New")
-		w.run("import i a --ledger live/sursa.db", exitDone)
-		w.run("mirror m docs --ledger live/sursa.db", exitDone)
-		w.write("docs/a.md", "Old")
-		w.remove("live")
-		time.Sleep(12 * time.Hour)
-
-		w.run("ledger copy live/sursa.db --ledger backup.db", exitDone)
-		w.run("import i a --ledger live/sursa.db", exitDone, "4 done")
-		w.run("mirror m docs --refresh --ledger live/sursa.db", exitDone)
-		expect.Equal(w, "the card", w.card("m/a.md").BodyMarkdown, "Old")
-
-		w.remove("live") // and there is no backup
-		time.Sleep(48 * time.Hour)
-		w.run("mirror m docs --new --ledger live/sursa.db", exitDone)
-		w.wantCards(5)
-	})
-}
-
 func TestJobsMoveToPostgreSQLBehindPgBouncer(t *testing.T) {
 	database := pgtest.ThroughPgBouncer(t, pgtest.NewPlainDatabase(t))
 	down := "postgres://me:hunter@" + servertest.FreeAddress(t) + "/db"

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -28,8 +29,9 @@ type app struct {
 	settings
 	stdin io.Reader
 	// transport is nil unless a test has given one.
-	transport http.RoundTripper
-	out       *output
+	transport        http.RoundTripper
+	out              *output
+	simulatedLatency time.Duration
 	// began says that the command line was accepted, so that an error is not one of wrong use.
 	began    bool
 	cleanUps []func()
@@ -57,7 +59,7 @@ func (a *app) atEnd(cleanUp func()) { a.cleanUps = append(a.cleanUps, cleanUp) }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := commandGroup("sursa", "Send a folder of Markdown or a file of JSON to Sursa, and never make a card twice",
-		a.mirrorCommand(), a.importCommand(), a.upsertCommand(), a.statusCommand(), a.ledgerCommand())
+		a.mirrorCommand(), a.importCommand(), a.upsertCommand(), a.statusCommand(), a.ledgerCommand(), a.checkCommand())
 	root.Long = root.Short + `.
 
 It reads SURSA_API_KEY, SURSA_BASE_URL and SURSA_LEDGER. The exit status is 0 if all is

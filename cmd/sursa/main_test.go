@@ -162,3 +162,15 @@ func TestUpsertsAreSafeOnAnyDayUnderAnyAPIKey(t *testing.T) {
 		w.wantCards(30)
 	})
 }
+
+func TestALateUpsertDoesNotLandOnTheNextRuns(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.write("docs/a.md", "Old")
+		w.sim.Script(everything, sursatest.GatewayTimeout(30*time.Second))
+		w.run("upsert docs", exitDone, "may still arrive")
+		w.write("docs/a.md", "New")
+		w.run("upsert docs", exitDone)
+		time.Sleep(time.Hour)
+		expect.Equal(w, "the card", w.card("a.md").BodyMarkdown, "New")
+	})
+}

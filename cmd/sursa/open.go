@@ -35,6 +35,7 @@ func (a *app) clientOptions() ([]sursa.Option, error) {
 		return nil, err
 	}
 	a.atEnd(sim.Close)
+	sim.SetLatency(a.simulatedLatency)
 	return append(options, sim.ClientOptions()...), nil
 }
 

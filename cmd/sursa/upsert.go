@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/cmd/sursa/internal/source"
+	"github.com/sursa-go/sursa/internal/call"
 )
 
 func (a *app) upsertCommand() *cobra.Command {
@@ -34,7 +38,32 @@ func (a *app) upsert(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return j.runBatch(ctx, "upsert", func(ctx context.Context, r source.Record) (*sursa.Card, error) {
-		return client.Cards.Upsert(ctx, r.ID, paramsOf(r))
+	var late lateWrites
+	err = j.runBatch(ctx, "upsert", func(ctx context.Context, r source.Record) (*sursa.Card, error) {
+		card, err := client.Cards.Upsert(ctx, r.ID, paramsOf(r))
+		late.note(card, err)
+		return card, err
 	})
+	// With no ledger, the next run cannot know of these, and one could land on its newer write.
+	if wait := time.Until(late.until); wait > 0 && ctx.Err() == nil {
+		a.out.announceWait(wait, "because a request that got no answer may still arrive")
+		call.Sleep(ctx, wait)
+	}
+	return err
+}
+
+// lateWrites knows until when a request that got no answer may still arrive.
+type lateWrites struct {
+	mu    sync.Mutex
+	until time.Time
+}
+
+func (l *lateWrites) note(card *sursa.Card, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if failed, ok := errors.AsType[*sursa.Error](err); ok {
+		l.until = call.Latest(l.until, failed.LateUntil)
+	} else if err == nil {
+		l.until = call.Latest(l.until, card.Response.LateUntil)
+	}
 }
