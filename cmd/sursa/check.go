@@ -72,7 +72,7 @@ func (a *app) check(ctx context.Context, options check.Options, agreed bool) err
 	a.printCheck(result)
 	switch {
 	case result.Differs > 0:
-		return errors.New("the server differs from what this client assumes; do not use the features named above, and put the --json report into a bug report")
+		return errors.New("the server differs from what this client assumes; see what rests on each such rule, and put the --json report into a bug report")
 	case err == nil && len(report.Left) > 0:
 		return errors.New("the check could not delete all that it made; delete the rest by hand")
 	}

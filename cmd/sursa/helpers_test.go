@@ -71,7 +71,7 @@ func (w *world) run(line string, want int, phrases ...string) (printed string) {
 			w.Errorf("%s: no %q in:\n%s", line, phrase, printed)
 		}
 	}
-	if goName := regexp.MustCompile(`[\x1b\r]|MaxDeletes|MarkDone|Adopt|s Ticket|Apply|Prefix|WithAPIKey|call Update|DeriveKey`).FindString(printed); goName != "" {
+	if goName := regexp.MustCompile(`[\x1b\r]|MaxDeletes|MarkDone|Adopt|s Ticket|Apply|Prefix|WithAPIKey|call Update|DeriveKey`).FindString(printed); goName != "" && !strings.HasPrefix(line, "check") { // which speaks of the libraries too
 		w.Errorf("%s: %q in:\n%s", line, goName, printed)
 	}
 	return printed

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,11 @@ import (
 
 // clientOptions point a client at the server, or at a new simulator.
 func (a *app) clientOptions() ([]sursa.Option, error) {
-	options := []sursa.Option{sursa.WithBaseURL(a.baseURL), sursa.WithUserAgent("sursa-command"), sursa.WithObserver(a.out.observer())}
-	if a.transport != nil {
-		options = append(options, sursa.WithHTTPClient(&http.Client{Transport: a.transport}))
+	pool := sursa.NewBaseTransport()
+	pool.WriteBufferSize = 16 << 10 // most records are small, and each worker has a buffer
+	options := []sursa.Option{
+		sursa.WithBaseURL(a.baseURL), sursa.WithUserAgent("sursa-command"), sursa.WithObserver(a.out.observer()),
+		sursa.WithHTTPClient(&http.Client{Transport: cmp.Or[http.RoundTripper](a.transport, pool)}),
 	}
 	if !a.simulate {
 		return options, nil

@@ -154,6 +154,8 @@ func (*postgres) join(table, condition string) string {
 	return " LEFT JOIN LATERAL (SELECT * FROM " + table + " WHERE " + condition + " LIMIT 1) AS " + table + " ON TRUE"
 }
 
+func (*postgres) longestPage() int { return 32000 }
+
 func (*postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
 
 func (*postgres) lockFile(string) (unlock func(), sure bool, err error) { return func() {}, false, nil }

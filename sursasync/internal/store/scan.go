@@ -23,8 +23,8 @@ func ofMirror(mirror int64, filter string, args ...any) selection {
 	return selection{"sursa_records", "mirror = ?", filter, append([]any{mirror}, args...)}
 }
 
-// Pages grow, so that a short list is quick and a long one takes few round trips.
-const firstPage, longestPage = 2000, 32000
+// Pages grow up to the database's longest, so that a short list is quick and a long one takes few round trips.
+const firstPage = 2000
 
 // page is the query for so many rows, whose keys come after a last parameter. It hides
 // the filter and the limit from PostgreSQL's planner, which then follows the index.
@@ -37,24 +37,45 @@ func (sel selection) page(columns string, rows int) string {
 // scan yields a selection. columnsOf must include "key". The loop's body holds no connection or lock.
 func scan[R any](ctx context.Context, s *Store, sel selection, columnsOf func(*R) []column) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
-		var last R
-		columns := columnsOf(&last)
-		key := columns[slices.IndexFunc(columns, func(c column) bool { return c.name == "key" })].value.(*text)
-		for size := firstPage; ; size = min(4*size, longestPage) {
-			page, err := fetch(ctx, s, columnsOf, sel.page(namesOf(columns), size), append(slices.Clip(sel.args), key.stored())...)
-			if err != nil {
-				yield(*new(R), err)
-				return
-			}
-			for _, last = range page {
-				if !yield(last, nil) {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		pages := make(chan []R) // so that the next is read while this one is used
+		var err error
+		go func() {
+			defer close(pages)
+			err = readPages(ctx, s, sel, columnsOf, pages)
+		}()
+		for page := range pages {
+			for _, r := range page {
+				if !yield(r, nil) {
 					return
 				}
 			}
-			if len(page) < size {
-				return
-			}
 		}
+		if err != nil {
+			yield(*new(R), err)
+		}
+	}
+}
+
+func readPages[R any](ctx context.Context, s *Store, sel selection, columnsOf func(*R) []column, pages chan<- []R) error {
+	var last R
+	columns := columnsOf(&last)
+	key := columns[slices.IndexFunc(columns, func(c column) bool { return c.name == "key" })].value.(*text)
+	for size := firstPage; ; size = min(4*size, s.db.longestPage()) {
+		page, err := fetch(ctx, s, columnsOf, sel.page(namesOf(columns), size), append(slices.Clip(sel.args), key.stored())...)
+		if err != nil {
+			return err
+		}
+		select {
+		case pages <- page:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if len(page) < size {
+			return nil
+		}
+		last = page[len(page)-1]
 	}
 }
 

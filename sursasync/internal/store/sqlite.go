@@ -58,6 +58,8 @@ func (*sqlite) join(table, condition string) string {
 	return " LEFT JOIN " + table + " ON " + condition
 }
 
+func (*sqlite) longestPage() int { return firstPage }
+
 func (*sqlite) skipLocked() string { return "" }
 
 func (s *sqlite) lockFile(name string) (unlock func(), sure bool, err error) {

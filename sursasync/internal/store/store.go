@@ -47,6 +47,8 @@ type database interface {
 	given() string
 	// join adds to each row so far the one row of a table that meets a condition, or nulls.
 	join(table, condition string) string
+	// longestPage is the most rows that a scan asks for at once.
+	longestPage() int
 	// skipLocked ends a query for rows to delete, so that it never waits for a writer.
 	skipLocked() string
 	// lockFile returns ErrLocked if a live process holds name. sure is false if the database cannot tell.

@@ -81,7 +81,7 @@ func (w *walk) enter(folder string, s site) error {
 		s.isVault = s.isVault || name == vaultMark
 		s.isMkDocs = s.isMkDocs || slices.Contains(mkDocsMarks, name)
 		if name == ".gitignore" && !w.NoIgnore {
-			if err := w.obeyIgnoreFile(folder); err != nil {
+			if err := w.obeyIgnoreFile(folder, entry); err != nil {
 				return fail(err)
 			}
 		}
@@ -94,8 +94,8 @@ func (w *walk) enter(folder string, s site) error {
 	return nil
 }
 
-func (w *walk) obeyIgnoreFile(folder string) error {
-	patterns, err := readFile(w.root, path.Join(folder, ".gitignore"))
+func (w *walk) obeyIgnoreFile(folder string, entry fs.DirEntry) error {
+	patterns, err := readFile(w.root, path.Join(folder, entry.Name()), entry)
 	if err != nil {
 		return fmt.Errorf("its .gitignore cannot be read, so none of it was sent; mend that, or give --no-ignore: %w", err)
 	}
@@ -134,7 +134,10 @@ func (w *walk) visit(name string, entry fs.DirEntry, s site) error {
 	case !utf8.ValidString(name):
 		found.Err = errors.New("its name is not UTF-8; rename it")
 	default:
-		return w.start(func() finding { return readPage(w.root, name, found.Path, s) })
+		return w.start(func() finding {
+			raw, err := readFile(w.root, name, entry)
+			return pageOf(raw, err, found.Path, s)
+		})
 	}
 	return w.start(func() finding { return found })
 }

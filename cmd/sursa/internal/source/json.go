@@ -15,7 +15,7 @@ import (
 
 const (
 	formats    = "it must be JSON Lines, with one whole object on each line, or one JSON array of objects"
-	chunkBytes = 128 << 10
+	chunkBytes = 64 << 10
 )
 
 // readJSON goes by the first character that is not white space.
@@ -128,17 +128,27 @@ func readArray(text io.Reader, submit submitter) error {
 	limited := &io.LimitedReader{R: text, N: MaxBytes}
 	dec := jsontext.NewDecoder(limited, tolerant...)
 	_, _ = dec.ReadToken() // the "[" that has been seen
-	for number := 1; dec.PeekKind() != ']'; number++ {
-		item, err := dec.ReadValue()
-		if err != nil && limited.N == 0 {
-			return fmt.Errorf("item %d is over the limit of %d MiB", number, MaxBytes>>20)
-		} else if err != nil {
-			return fmt.Errorf("the array is broken or cut short at item %d: %w", number, err)
+	for number := 1; dec.PeekKind() != ']'; {
+		chunk, first := copyOf(nil), number
+		var lengths []int
+		var err error
+		for chunk.Len() < chunkBytes && dec.PeekKind() != ']' {
+			var item jsontext.Value
+			if item, err = dec.ReadValue(); err != nil {
+				break
+			}
+			chunk.Write(item)
+			lengths = append(lengths, len(item))
+			limited.N = MaxBytes
+			number++
 		}
-		limited.N = MaxBytes
-		chunk := copyOf(item)
-		if !submit(func() []finding { return parseItem(chunk, number) }) {
+		switch {
+		case !submit(func() []finding { return parseItems(chunk, lengths, first) }):
 			return nil
+		case err != nil && limited.N == 0:
+			return fmt.Errorf("item %d is over the limit of %d MiB", number, MaxBytes>>20)
+		case err != nil:
+			return fmt.Errorf("the array is broken or cut short at item %d: %w", number, err)
 		}
 	}
 	_, _ = dec.ReadToken()
@@ -148,9 +158,12 @@ func readArray(text io.Reader, submit submitter) error {
 	return nil
 }
 
-func parseItem(chunk *bytes.Buffer, number int) []finding {
+func parseItems(chunk *bytes.Buffer, lengths []int, first int) (found []finding) {
 	defer chunks.Put(chunk)
 	parser := newObjectParser()
 	defer parser.release()
-	return []finding{{Record: parser.parse(chunk.Bytes(), "item "+strconv.Itoa(number))}}
+	for i, length := range lengths {
+		found = append(found, finding{Record: parser.parse(chunk.Next(length), "item "+strconv.Itoa(first+i))})
+	}
+	return found
 }

@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -16,38 +13,9 @@ import (
 	"github.com/sursa-go/sursa/cmd/sursa/internal/markdown"
 )
 
-var (
-	errTooLarge  = fmt.Errorf("it is over the limit of %d MiB", MaxBytes>>20)
-	errNotAFile  = errors.New("it is not a plain file")
-	errLinkLeads = errors.New("it is a link that leads nowhere or out of the folder")
-)
-
-// readFile returns the start of a file that is too large, with its error.
-func readFile(root *os.Root, name string) ([]byte, error) {
-	info, err := root.Stat(name) // opening a named pipe would block
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return nil, err
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", errLinkLeads, err)
-	case !info.Mode().IsRegular():
-		return nil, errNotAFile
-	case info.Size() <= MaxBytes:
-		return root.ReadFile(name)
-	}
-	file, err := root.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, maxMatterBytes))
-	return start, cmp.Or(err, errTooLarge)
-}
-
-// readPage reads the file called name, whose path as an id is pagePath.
-func readPage(root *os.Root, name, pagePath string, s site) finding {
+// pageOf takes what readFile has returned for the page at a path.
+func pageOf(raw []byte, readErr error, pagePath string, s site) finding {
 	found := finding{Record: Record{ID: pagePath, Path: pagePath, Place: pagePath}}
-	raw, readErr := readFile(root, name)
 	if readErr != nil && !errors.Is(readErr, errTooLarge) {
 		found.Err = readErr
 		if !errors.Is(readErr, errNotAFile) && !errors.Is(readErr, errLinkLeads) {
@@ -70,7 +38,7 @@ func readPage(root *os.Root, name, pagePath string, s site) finding {
 		found.Err = fmt.Errorf("its front matter cannot be read: %w", matterErr)
 	default:
 		page, err := markdown.Read(body, markdown.Options{
-			MDX: strings.EqualFold(path.Ext(name), ".mdx"), Obsidian: s.isVault, WantTitle: m.title == "",
+			MDX: strings.EqualFold(path.Ext(pagePath), ".mdx"), Obsidian: s.isVault, WantTitle: m.title == "",
 			FirstLine: 1 + bytes.Count(text[:len(text)-len(body)], []byte("\n")),
 		})
 		found.Title = cmp.Or(m.title, page.Title, nameOf(pagePath, s))

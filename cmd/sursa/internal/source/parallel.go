@@ -12,13 +12,13 @@ type reader func(submitter) error
 // A submitter starts a piece of work. It returns false once no more is wanted.
 type submitter func(work func() []finding) bool
 
-// inOrder works on all cores, a few pieces ahead of its caller. It returns when ctx
+// inOrder works on all cores, so many pieces for each ahead of its caller. It returns when ctx
 // ends, even if read is stuck on an idle pipe.
-func inOrder(ctx context.Context, read reader) iter.Seq2[finding, error] {
+func inOrder(ctx context.Context, read reader, ahead int) iter.Seq2[finding, error] {
 	return func(yield func(finding, error) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		results := make(chan chan []finding, 4*runtime.GOMAXPROCS(0))
+		results := make(chan chan []finding, ahead*runtime.GOMAXPROCS(0))
 		var readErr error
 		go func() {
 			defer close(results)

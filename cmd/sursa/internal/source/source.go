@@ -75,7 +75,11 @@ func (s *Source) Notes() Notes { return s.notes }
 func (s *Source) Records(ctx context.Context) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		pages := pageIDs{}
-		for found, err := range inOrder(ctx, s.read) {
+		ahead := 1
+		if s.isFolder {
+			ahead = 8 // one page can take as long as many others
+		}
+		for found, err := range inOrder(ctx, s.read, ahead) {
 			s.notes.add(found)
 			if found.skipped != "" {
 				continue
