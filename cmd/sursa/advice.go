@@ -21,6 +21,8 @@ var ourWords = strings.NewReplacer(
 	"as DeriveKey gives it", `as "sursa status" shows it: NAME:record:ID, with each part escaped as in a URL's query`,
 	"set MaxDeletes to exactly ", "give --max-deletes ",
 	"if these are only some of the records, call Apply, and if they are all, set MaxDeletes to ", "if they are meant to go, give --max-deletes ",
+	`the first record to fail was "": `, "",
+	"batch ended with", "the job ended with", "batch stopped with", "the job stopped with",
 	"has the Prefix", "has the prefix",
 	"a record's ExternalID is empty,", "a record's id is unknown,",
 	"it is safe to repeat with this error's Ticket", "run it again",

@@ -72,10 +72,15 @@ func work(ctx context.Context, db *sql.DB, opts ...sursa.Option) error {
 	nightly := river.NewPeriodicJob(river.PeriodicInterval(24*time.Hour),
 		func() (river.JobArgs, *river.InsertOpts) { return SyncAll{}, nil },
 		&river.PeriodicJobOpts{RunOnStart: true})
+	return runReplica(ctx, db, workers, nightly)
+}
+
+// runReplica works jobs until ctx ends.
+func runReplica(ctx context.Context, db *sql.DB, workers *river.Workers, periodic ...*river.PeriodicJob) error {
 	jobs, err := river.NewClient(riverdatabasesql.New(db), &river.Config{
 		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 32}},
 		Workers:           workers,
-		PeriodicJobs:      []*river.PeriodicJob{nightly},
+		PeriodicJobs:      periodic,
 		FetchCooldown:     10 * time.Millisecond,
 		FetchPollInterval: 100 * time.Millisecond,
 	})

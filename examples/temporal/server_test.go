@@ -32,6 +32,14 @@ import (
 )
 
 func TestOnARealServer(t *testing.T) {
+	server := startServer(t)
+	t.Run("a worker is killed and the workflow is reset", func(t *testing.T) { killAWorker(t, server) })
+	t.Run("all attempts have one ticket", func(t *testing.T) { compareTickets(t, server.Client()) })
+	t.Run("a worker shuts down during the last attempt", func(t *testing.T) { interrupt(t, server.Client(), false) })
+	t.Run("the workflow is canceled", func(t *testing.T) { interrupt(t, server.Client(), true) })
+}
+
+func startServer(t testing.TB) *testsuite.DevServer {
 	program := servertest.Find(t, "temporal")
 	// This runs "temporal server start-dev" on loopback, with its version check off.
 	server, err := testsuite.StartDevServer(t.Context(), testsuite.DevServerOptions{
@@ -43,10 +51,7 @@ func TestOnARealServer(t *testing.T) {
 		server.Client().Close()
 		_ = server.Stop() // it reports the signal that stopped it
 	})
-	t.Run("a worker is killed and the workflow is reset", func(t *testing.T) { killAWorker(t, server) })
-	t.Run("all attempts have one ticket", func(t *testing.T) { compareTickets(t, server.Client()) })
-	t.Run("a worker shuts down during the last attempt", func(t *testing.T) { interrupt(t, server.Client(), false) })
-	t.Run("the workflow is canceled", func(t *testing.T) { interrupt(t, server.Client(), true) })
+	return server
 }
 
 func killAWorker(t *testing.T, server *testsuite.DevServer) {

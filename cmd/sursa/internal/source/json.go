@@ -41,7 +41,7 @@ func readJSON(raw io.Reader, submit submitter) error {
 	case first == '[':
 		return readArray(in, submit)
 	case first != '{':
-		return fmt.Errorf("the file is not JSON, but perhaps CSV or other text: line %d starts with %q; %s", line, start[:min(len(start), 20)], formats)
+		return fmt.Errorf("the file is not JSON, but perhaps CSV or other text: line %d starts with %q; %s; for Markdown, name its folder", line, start[:min(len(start), 20)], formats)
 	case bytes.HasPrefix(start, []byte("{\n")), bytes.HasPrefix(start, []byte("{\r\n")):
 		return errors.New("the file has an object that is spread over several lines; " + formats)
 	}
