@@ -27,7 +27,7 @@ func (s *session) admit(ctx context.Context, t task, row claim.Row) (claim.Row, 
 	if len(s.ImportedAs) == 0 || t.cardless || row.MayExist() || row.Wanted.Kind == claim.Removal {
 		return row, nil
 	}
-	return s.adopt(ctx, t, row)
+	return s.takeOver(ctx, t, row)
 }
 
 func (s *session) duplicate(ctx context.Context, t task, owner int64) error {
@@ -38,8 +38,8 @@ func (s *session) duplicate(ctx context.Context, t task, owner int64) error {
 	return fmt.Errorf("sursasync: %w: %q belongs to the mirror %q, and was not sent", ErrDuplicateID, s.Prefix+t.ExternalID, other.Name)
 }
 
-// adopt gives a new record the card that an import has made for it, if there is one.
-func (s *session) adopt(ctx context.Context, t task, row claim.Row) (claim.Row, error) {
+// takeOver gives a new record the card that an import has made for it, if there is one.
+func (s *session) takeOver(ctx context.Context, t task, row claim.Row) (claim.Row, error) {
 	key, err := sursa.DeriveKey(append(slices.Clip(s.ImportedAs), t.ExternalID)...)
 	if err != nil {
 		return row, err

@@ -91,13 +91,15 @@ func (r *run) findMissing() (all []missing, cards int, err error) {
 func (r *run) removeMissing() {
 	all, cards, err := r.findMissing()
 	if err != nil {
-		r.abort(asOurs(err))
+		r.abort(withAdvice(err))
 		return
 	}
 	deleting := r.Delete && r.canDelete()
 	if deleting {
 		if err := r.checkDeletes(all, cards); err != nil {
-			r.stops, r.hopeless, deleting = append(r.stops, err), true, false
+			r.stops = append(r.stops, err)
+			r.hopeless = true
+			deleting = false
 		}
 	}
 
@@ -114,7 +116,6 @@ func (r *run) removeMissing() {
 			r.report(Change{ExternalID: m.id, Action: Withhold, CardID: m.cardID})
 		}
 	}
-	unchanged := r.summary.Unchanged
 	r.writeAll(func(yield func(task, error) bool) {
 		for _, m := range removals {
 			t := task{Record: Record{ExternalID: m.id}, write: claim.Write{Kind: claim.Removal}, listed: true, cardless: m.fate == cardless}
@@ -123,11 +124,10 @@ func (r *run) removeMissing() {
 			}
 		}
 	})
-	r.summary.Unchanged = unchanged // a removal that needed no request is no record of the source
 
 	if len(removals) > 0 && r.lock != nil && r.ctx.Err() == nil {
 		if err := r.store.ForgetUnversioned(r.ctx, r.id, r.lock.run); err != nil {
-			r.abort(asOurs(err))
+			r.abort(withAdvice(err))
 		}
 	}
 }

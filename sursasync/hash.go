@@ -15,6 +15,12 @@ import (
 // The hash of a record's content is a stored format. Its JSON comes from the
 // client's own encoder, so whatever changes a request changes the hash.
 
+// If this stops compiling, a card has a new field. Add it to hashCard, and to the update in sendToCards.
+var _ = struct {
+	Title, BodyMarkdown string
+	Extra               map[string]any
+}(sursa.TextCardParams{})
+
 // A hasher keeps its buffer from one card to the next.
 type hasher struct{ buffer []byte }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/batch"
 	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/claim"
 	"github.com/sursa-go/sursa/sursasync/internal/store"
 )
 
@@ -54,7 +55,7 @@ func (m Mirror) runJob(ctx context.Context, records iter.Seq2[Record, error], wo
 	j.ctx, j.cancel = context.WithCancelCause(ctx)
 	defer j.cancel(nil)
 	if err := j.begin(); err != nil {
-		j.abort(asOurs(err))
+		j.abort(withAdvice(err))
 	} else {
 		work(j, records)
 	}
@@ -100,7 +101,7 @@ func (j *job) writeAll(tasks iter.Seq2[task, error]) batch.Ending {
 		Call: func(ctx context.Context, t task) (written, error) {
 			w := j.write(starting, ctx, t)
 			if w.broken != nil {
-				j.abort(asOurs(w.broken))
+				j.abort(withAdvice(w.broken))
 			}
 			return w, w.Err
 		},
@@ -111,7 +112,10 @@ func (j *job) writeAll(tasks iter.Seq2[task, error]) batch.Ending {
 			if j.onWritten != nil {
 				j.onWritten(t, w.Change)
 			}
-			j.report(w.Change)
+			// A run's removal that needed no request is no record of the source, so it is not counted.
+			if isMissing := t.listed && t.write.Kind == claim.Removal; !isMissing || w.Action != Keep || w.Err != nil {
+				j.report(w.Change)
+			}
 		},
 		Excused: func(w written) bool { return w.failedBefore },
 		OnStop:  func() { stop(errStopped) },

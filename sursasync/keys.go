@@ -33,14 +33,14 @@ func (l *Ledger) Unknown(ctx context.Context) iter.Seq2[Entry, error] {
 	}
 }
 
-// HasKeys reports whether the account has any key that was derived from these parts and
-// more. If an import that has run before finds none of its own, its ledger has been lost.
-func (l *Ledger) HasKeys(ctx context.Context, parts ...string) (bool, error) {
+// Keys yields the account's keys that were derived from these parts and more, in order.
+// If an import that has run before finds none of its own, its ledger has been lost.
+func (l *Ledger) Keys(ctx context.Context, parts ...string) iter.Seq2[string, error] {
 	start, err := keys.StartOfDerived(parts...)
 	if err != nil {
-		return false, fmt.Errorf("sursasync: %w", err)
+		return func(yield func(string, error) bool) { yield("", fmt.Errorf("sursasync: %w", err)) }
 	}
-	return l.store.HasKeyThatStarts(ctx, l.account, start)
+	return l.store.KeysThatStart(ctx, l.account, start)
 }
 
 // MarkDone records that a person found the write under key in Sursa, with this id.

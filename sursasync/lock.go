@@ -154,7 +154,7 @@ func (l *runLock) Confirm(ctx context.Context) error {
 	}
 	err := l.beat(ctx)
 	if err != nil && ctx.Err() == nil {
-		l.onLost(asOurs(err))
+		l.onLost(withAdvice(err))
 	}
 	return err
 }

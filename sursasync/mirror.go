@@ -84,7 +84,7 @@ type Target struct {
 // Nothing is deleted unless records ends without an error. When ctx ends, the
 // requests in flight get ten seconds to finish.
 func (m Mirror) Run(ctx context.Context, records iter.Seq2[Record, error]) (Summary, error) {
-	return m.runJob(ctx, records, (*job).run)
+	return m.runJob(ctx, records, (*job).runWithLock)
 }
 
 // Apply writes some records, such as a page of those that have changed. None counts

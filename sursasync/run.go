@@ -18,31 +18,31 @@ type run struct {
 	unchanged int
 }
 
-func (j *job) run(records iter.Seq2[Record, error]) {
+func (j *job) runWithLock(records iter.Seq2[Record, error]) {
 	if j.DryRun {
-		j.mirror(records)
+		j.writeAndDelete(records)
 		return
 	}
 	lock, err := j.takeLock(j.ctx, j.stored, j.abort)
 	if err != nil {
-		j.abort(asOurs(err))
+		j.abort(withAdvice(err))
 		return
 	}
 	j.lock = lock
 	succeeded := false
 	defer func() { // also if the source panics
 		if err := j.lock.release(j.ctx, succeeded); err != nil {
-			j.abort(asOurs(err))
+			j.abort(withAdvice(err))
 		}
 	}()
-	j.mirror(records)
+	j.writeAndDelete(records)
 	succeeded = j.result() == nil
 }
 
-func (j *job) mirror(records iter.Seq2[Record, error]) {
+func (j *job) writeAndDelete(records iter.Seq2[Record, error]) {
 	census, err := takeCensus(j.store.Listing(j.ctx, j.id))
 	if err != nil {
-		j.abort(asOurs(err))
+		j.abort(withAdvice(err))
 		return
 	}
 	r := &run{job: j, census: census, moves: moves{}}

@@ -43,8 +43,8 @@ func (s *session) addressOf(id string) store.Address {
 	return at
 }
 
-// asOurs says what to do about an error of the ledger.
-func asOurs(err error) error {
+// withAdvice says what to do about an error of the ledger.
+func withAdvice(err error) error {
 	_, refused := errors.AsType[refusal](err)
 	switch {
 	case err == nil, refused:
@@ -90,7 +90,7 @@ func (s *session) changeMirror(ctx context.Context, stored store.Mirror, step fu
 		if err != nil || (next == stored && stored.Stamp != 0) {
 			return stored, err
 		}
-		next.ID, next.Stamp = s.id, once.NewVersion()
+		next.ID, next.Stamp = s.id, once.NewStamp()
 		next.Account, next.Name, next.Prefix, next.HasTarget = s.Ledger.account, s.Name, s.Prefix, s.Target != nil
 		if swapped, err := s.store.SwapMirror(ctx, stored.Stamp, next); swapped {
 			return next, nil

@@ -53,7 +53,7 @@ type written struct {
 
 func (s *session) writeOne(ctx context.Context, t task) (Change, error) {
 	if t.refusal == nil {
-		t.refusal = asOurs(s.checkAPIKey(ctx))
+		t.refusal = withAdvice(s.checkAPIKey(ctx))
 	}
 	w := s.write(ctx, ctx, t)
 	if w.Err == nil && w.broken != nil { // Sursa has it, but the record stays marked
@@ -102,7 +102,7 @@ func (s *session) write(starting, ctx context.Context, t task) (w written) {
 	case ledgerFailed && starting.Err() != nil:
 		w.Err = call.NotSent(call.ContextError(starting))
 	case ledgerFailed:
-		w.Err = asOurs(ledgerErr.Err)
+		w.Err = withAdvice(ledgerErr.Err)
 		w.broken = w.Err
 	case err != nil:
 	case res.Superseded:
@@ -118,7 +118,7 @@ func (s *session) write(starting, ctx context.Context, t task) (w written) {
 func (s *session) join(ctx context.Context, outcome claim.Outcome) (_ claim.Outcome, broken error) {
 	ctx, release := call.WithGrace(ctx, once.Grace)
 	defer release()
-	err := asOurs(s.account.Join(ctx))
+	err := withAdvice(s.account.Join(ctx))
 	if err != nil {
 		return claim.Outcome{Err: fmt.Errorf("sursasync: %w: the write was sent, but does not count: %w", sursa.ErrOutcomeUnknown, err), LateUntil: outcome.LateUntil}, err
 	}

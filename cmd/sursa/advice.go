@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,8 +12,8 @@ import (
 	"github.com/sursa-go/sursa/sursasync"
 )
 
-// ourWords turns the libraries' advice, which names Go calls, into commands and flags.
-var ourWords = strings.NewReplacer(
+// rewordings are pairs: a phrase of the libraries, whose advice names Go calls, and the same in commands and flags.
+var rewordings = []string{
 	"sursasync: ", "", "sursa: ", "", "\n", "; ",
 	call.AdviceOnAdopting, `if this API key and host belong to the ledger's organisation, run "sursa ledger adopt", and otherwise give another --account`,
 	"call the ledger's MarkDone or MarkNotDone with", `run "sursa ledger mark-done" or "mark-not-done" with`,
@@ -21,50 +21,56 @@ var ourWords = strings.NewReplacer(
 	"as DeriveKey gives it", `as "sursa status" shows it: NAME:record:ID, with each part escaped as in a URL's query`,
 	"set MaxDeletes to exactly ", "give --max-deletes ",
 	"if these are only some of the records, call Apply, and if they are all, set MaxDeletes to ", "if they are meant to go, give --max-deletes ",
-	`the first record to fail was "": `, "",
 	"batch ended with", "the job ended with", "batch stopped with", "the job stopped with",
 	"has the Prefix", "has the prefix",
 	"a record's ExternalID is empty,", "a record's id is unknown,",
 	"it is safe to repeat with this error's Ticket", "run it again",
 	"repeat the call", "run it again",
 	"correct the request and send it with the same derived key", "correct the record and run it again",
-	"send the earlier request again to get its id, and then call Update with that id", `import the record as it was, and then send its edits with "sursa mirror" under the same name`,
-	"to edit what the earlier request made, call Update with that id", `to send edits, change to "sursa mirror" under the same name`,
+	"send the earlier request again to get its id, and then ", "import the record as it was; ",
+	"to edit what the earlier request made, ", "",
+	"call Update with that id", "an import sends no edits",
 	" or give WithAPIKey one that is not empty", "",
-)
+}
 
-func inOurWords(err error) string { return ourWords.Replace(err.Error()) }
+var ourWords = strings.NewReplacer(rewordings...)
+
+func inOurWords(err error) string {
+	return strings.Replace(ourWords.Replace(err.Error()), `the first record to fail was "": `, "", 1) // one with no id
+}
 
 // commandLine is a command for an account of this ledger, ready to be pasted into a shell.
-func (a *app) commandLine(account string, words ...string) string {
-	line, arguments := []string{"sursa"}, []string{}
-	for _, word := range words {
-		if strings.HasPrefix(word, "-") || len(arguments) > 0 { // it would pass for a flag
-			arguments = append(arguments, quote(word))
-		} else {
-			line = append(line, quote(word))
-		}
-	}
+func (a *app) commandLine(account string, words []string, flags ...string) string {
 	if place := a.placeToShow(); place != "" {
-		line = append(line, "--ledger", place)
+		flags = append(flags, "--ledger", place)
 	}
-	other := a.settings
-	if other.account != account && other.accountName() != account {
-		other.account = account
+	flags = append(flags, a.flagsFor(account)...)
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, quote(word))
 	}
-	if other.accountName() != account { // the server is on loopback, and the account is not a trial
-		other.baseURL = liveURL
+	// A word that would pass for a flag goes after "--", with all that follow it.
+	if at := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") }); at >= 0 {
+		return "sursa " + strings.Join(slices.Concat(quoted[:at], flags, []string{"--"}, quoted[at:]), " ")
 	}
-	if other.baseURL != cmp.Or(fromEnvironment("SURSA_BASE_URL"), liveURL) {
-		line = append(line, "--base-url", quote(other.baseURL))
+	return "sursa " + strings.Join(append(quoted, flags...), " ")
+}
+
+// flagsFor undoes [settings.accountName].
+func (s settings) flagsFor(account string) (flags []string) {
+	if s.accountName() != account {
+		s.account = account
 	}
-	if other.account != "" {
-		line = append(line, "--account", quote(other.account))
+	if s.accountName() != account { // the server is on loopback, and the account is not a trial
+		s.baseURL = liveURL
 	}
-	if len(arguments) > 0 {
-		line = append(append(line, "--"), arguments...)
+	if s.baseURL != cmp.Or(fromEnvironment("SURSA_BASE_URL"), liveURL) {
+		flags = append(flags, "--base-url", quote(s.baseURL))
 	}
-	return strings.Join(line, " ")
+	if s.account != "" {
+		flags = append(flags, "--account", quote(s.account))
+	}
+	return flags
 }
 
 func (a *app) placeToShow() string {
@@ -74,13 +80,16 @@ func (a *app) placeToShow() string {
 	if !isPostgres(a.ledgerPlace) {
 		return quote(absolute(a.ledgerPlace))
 	}
-	if u, err := url.Parse(a.ledgerPlace); err == nil && u.Redacted() == a.ledgerPlace && !strings.Contains(a.ledgerPlace, "password=") {
+	if !mayHavePassword.MatchString(a.ledgerPlace) {
 		return quote(a.ledgerPlace)
 	}
 	return "LEDGER_URL"
 }
 
-var plainWord = regexp.MustCompile(`^[\w%+,./:=@-]+$`)
+var (
+	mayHavePassword = regexp.MustCompile(`://.*:.*@|password=`)
+	plainWord       = regexp.MustCompile(`^[\w%+,./:=@-]+$`)
+)
 
 func quote(word string) string {
 	if plainWord.MatchString(word) {
@@ -98,8 +107,8 @@ func (a *app) stepsForUnknown(account string, entry sursasync.Entry) []step {
 			"If that fails and no job is running, look for it in Sursa.", entry.Key, showTime(entry.FirstAttemptAt.Add(23*time.Hour)))
 	}
 	return []step{
-		{lead + " If it is there:", a.commandLine(account, "ledger", "mark-done", entry.Key, cardIDPlaceholder)},
-		{"If it is not:", a.commandLine(account, "ledger", "mark-not-done", entry.Key)},
+		{lead + " If it is there:", a.commandLine(account, []string{"ledger", "mark-done", entry.Key, cardIDPlaceholder})},
+		{"If it is not:", a.commandLine(account, []string{"ledger", "mark-not-done", entry.Key})},
 	}
 }
 

@@ -62,7 +62,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 
 func (a *app) adviseOn(err error, s *summary) {
 	if errors.Is(err, once.ErrNotAdopted) {
-		s.advise("If the API key has been replaced by another of the same organisation, tell the ledger, and run the job again:", a.commandLine(a.accountName(), "ledger", "adopt"))
+		s.advise("If the API key has been replaced by another of the same organisation, tell the ledger, and run the job again:", a.commandLine(a.accountName(), []string{"ledger", "adopt"}))
 	}
 	again := ""
 	switch {

@@ -30,6 +30,8 @@ func TestFrontMatterAndTitles(t *testing.T) {
 		{"hugo.md", `{"title": "Fees", "owner": "internal"}` + "\n\nText.", "Fees", "Text."},
 		{"sample.md", `{"status": "ok"} is the answer.`, "sample", whole},
 		{"shortcode.md", "{{< note >}}\ntitle: a\n{{< /note >}}", "shortcode", whole},
+		{"remark.md", "--- # settings\ntitle: Remark\n---\nText", "Remark", "Text"},
+		{"jekyll/remark.md", "---\n# So that Jekyll reads it\n---\nText", "remark", "Text"},
 		{"letter.md", "Title: The Hobbit\n\nText", "letter", whole},
 		{"mkdocs/docs/meta.md", "Title: Two\n    lines\nOwner: a\n\nText", "Two lines", "Text"},
 		{"mkdocs/docs/note.md", "Note: do not restart.\n\nText", "note", whole},
@@ -41,6 +43,7 @@ func TestFrontMatterAndTitles(t *testing.T) {
 	}
 	inWorld(t, func(w *world) {
 		w.write("docs/mkdocs/mkdocs.yml", "")
+		w.write("docs/jekyll/_config.yml", "")
 		w.write("docs/vault/.obsidian/app.json", "")
 		for _, c := range cases {
 			w.write("docs/"+c.name, c.page)
@@ -101,7 +104,7 @@ func TestASursaIDKeepsTheCardOfAPageThatMoves(t *testing.T) {
 		w.remove("docs/a.md")
 		w.write("docs/new/b.md", "---\nsursa_id: a.md\n---\n# B")
 		w.run("mirror m docs --delete", exitDone, "0 created, 1 updated, 0 unchanged, 0 deleted")
-		w.write("docs/new/copy.md", "---\nsursa_id: a.md\n---\n# Copy")
+		w.write("docs/copy.md", "---\nsursa_id: a.md\n---\n# Copy")
 		w.run("mirror m docs --delete", exitNeedsHelp, `the same id as "new/b.md"`)
 		w.wantIDs("m/a.md")
 		expect.Equal(w, "the card", w.card("m/a.md").ID+w.card("m/a.md").Title, before+"B")
@@ -111,7 +114,7 @@ func TestASursaIDKeepsTheCardOfAPageThatMoves(t *testing.T) {
 func TestAFileThatCannotBeReadKeepsItsCardAndHoldsUpNoDelete(t *testing.T) {
 	inWorld(t, func(w *world) {
 		broken := map[string][2]string{
-			"template.md": {"---\ncreated: {{date}}, {{time}}\n---\n", "front matter cannot be read"},
+			"template.md": {"---\ndate created: {{date}}, {{time}}\n---\n", "front matter cannot be read"},
 			"named.md":    {"---\nsursa_id: 'named' # its own\ntitle: a: b\n---\n", "line 3"},
 			"renamed.md":  {"---\nsursa_id: later\ntitle: [a]\n---\n", "put it in quotes"},
 			"unclosed.md": {"---\ndraft: true\n\nNot announced yet.", "no closing line"},
@@ -128,7 +131,7 @@ func TestAFileThatCannotBeReadKeepsItsCardAndHoldsUpNoDelete(t *testing.T) {
 		w.write("docs/gone.md", "Gone")
 		w.run("mirror m docs --new --prefix ''", exitDone, "9 created")
 
-		phrases := []string{"1 deleted", "10 not done", "link to a folder"}
+		phrases := []string{"1 deleted", "11 not done", "link to a folder"}
 		for name, c := range broken {
 			w.write("docs/"+name, c[0])
 			phrases = append(phrases, name, c[1])
@@ -156,5 +159,29 @@ func TestAFolderWhoseIgnoreFileCannotBeReadIsNeitherSentNorDeleted(t *testing.T)
 		expect.NoError(w, os.Symlink("nowhere", "docs/a/.gitignore"))
 		w.run("mirror m docs --delete", exitNeedsHelp, "a/: its .gitignore cannot be read", "deletes nothing")
 		w.wantIDs("m/a/b.md m/c.md")
+	})
+}
+
+func TestNoCardIsDeletedThatSomethingUnreadableMayOwn(t *testing.T) {
+	inWorld(t, func(w *world) {
+		for _, name := range []string{"unclosed", "utf16", "linked"} {
+			w.write("docs/"+name+".md", "---\nsursa_id: "+name+"\n---\n")
+		}
+		for _, name := range []string{"api/a.md", "first.md", "second.md", "gone.md"} {
+			w.write("docs/"+name, name)
+		}
+		w.run("mirror m docs --new --prefix=", exitDone)
+		w.write("docs/unclosed.md", "---\ntitle: A\n\nsursa_id: unclosed\n--\n")
+		w.write("docs/utf16.md", strings.Join(strings.Split("---\nsursa_id: utf16\n---\n", ""), "\x00"))
+		w.write("docs/second.md", "---\nsursa_id: first.md\n---\n")
+		w.run("mirror m docs --delete", exitNeedsHelp, "0 updated", "0 deleted")
+
+		w.remove("docs/gone.md")
+		for _, name := range []string{"api", "linked.md"} {
+			expect.NoError(w, os.Rename("docs/"+name, name))
+			expect.NoError(w, os.Symlink("../"+name, "docs/"+name))
+		}
+		w.run("mirror m docs --delete", exitNeedsHelp, "0 updated", "its card is kept")
+		w.wantIDs("api/a.md first.md linked second.md unclosed utf16")
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +50,7 @@ type importing struct {
 	ticket *sursa.Ticket // nil unless it began without a ledger
 	// successor is the mirror that has taken it over, if one has.
 	successor *sursasync.Mirror
+	metEdit   atomic.Bool
 }
 
 func (a *app) runImport(ctx context.Context, n newness, path, ticketPath string) error {
@@ -63,11 +65,14 @@ func (a *app) runImport(ctx context.Context, n newness, path, ticketPath string)
 	err = j.runBatch(ctx, "create", i.send)
 
 	ctx = context.WithoutCancel(ctx)
-	if known, _ := i.ledger.HasKeys(ctx, keyParts(n.name)...); known && n.isNew {
+	if known, _ := hasImport(ctx, i.ledger, n.name); known && n.isNew {
 		j.summary.hasBegun = true
 	}
 	if errors.Is(err, sursa.ErrOutcomeUnknown) && !sursa.Retryable(err) {
 		i.adviseOnUnknown(ctx)
+	}
+	if i.metEdit.Load() {
+		i.adviseOnTakeOver(path)
 	}
 	return err
 }
@@ -94,7 +99,7 @@ func (i *importing) prepare(ctx context.Context, ticketPath string) (err error) 
 	if i.ledger, err = i.openLedger(ctx, options...); err != nil {
 		return i.explain(i.app, err)
 	}
-	known, err := i.ledger.HasKeys(ctx, keyParts(i.name)...)
+	known, err := hasImport(ctx, i.ledger, i.name)
 	if err != nil {
 		return err
 	}
@@ -124,7 +129,11 @@ func (i *importing) send(ctx context.Context, r source.Record) (*sursa.Card, err
 		}
 		options = append(options, sursa.WithTicket(dated))
 	}
-	return i.client.Cards.CreateText(ctx, paramsOf(r), options...)
+	card, err := i.client.Cards.CreateText(ctx, paramsOf(r), options...)
+	if errors.Is(err, sursa.ErrIdempotencyMismatch) {
+		i.metEdit.Store(true)
+	}
+	return card, err
 }
 
 // refuseIfMirrored keeps the import from making a second card of a record that came after the mirror took over.

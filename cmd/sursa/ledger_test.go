@@ -133,6 +133,9 @@ func TestJobsMoveToPostgreSQLBehindPgBouncer(t *testing.T) {
 		w.run("mirror m a", exitDone, "100 created, 0 updated, 100 unchanged")
 		w.run("status", exitDone, "m 200 0")
 		w.wantCards(400)
+		w.Setenv("SURSA_API_KEY", "rotated")
+		advice := w.run("mirror m a --ledger "+strings.Replace(database, "anyone@", "anyone:hunter@", 1), exitNeedsHelp, "adopt --ledger LEDGER_URL")
+		expect.Equal(w, "the password", strings.Contains(advice, "hunter"), false)
 		expect.Equal(w, "the password", strings.Contains(w.run("mirror m a --ledger "+down, exitTryAgain), "hunter"), false)
 	})
 }

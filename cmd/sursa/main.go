@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -45,15 +46,12 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(a.out.stdout)
 	root.SetErr(a.out.stderr)
-	err := refuseOldLine(args)
-	if err == nil {
-		err = root.ExecuteContext(ctx)
-	}
+	err := root.ExecuteContext(ctx)
 	for _, cleanUp := range slices.Backward(a.cleanUps) {
 		cleanUp()
 	}
 	if err != nil && !a.began {
-		err = wrongUse{err}
+		err = wrongUse{cmp.Or(explainOldLine(args), err)}
 	}
 	return a.finish(ctx, err)
 }
@@ -98,8 +96,8 @@ func arguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// refuseOldLine knows the flags that named the sync program's job.
-func refuseOldLine(args []string) error {
+// explainOldLine knows the flags that named the sync program's job.
+func explainOldLine(args []string) error {
 	for _, arg := range args {
 		if arg == "--" {
 			break

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +78,7 @@ func TestNoPartOfAPasswordIsPrinted(t *testing.T) {
 	w.write("a.jsonl", articles(1))
 	for _, place := range []string{
 		"postgres://me:hunter@horse:battery@127.0.0.1:0/db", "postgres://me:hunter/horse@127.0.0.1:0/db", "postgres://me:hunter%zzhorse@127.0.0.1:0/db",
+		"postgres://me:hunter@horse@127.0.0.1:1/db", "postgres://127.0.0.1:1/horse@127.0.0.1:1/db",
 		"postgres://me:hunter@127.0.0.1:0/db?sslmode=horse", "postgres://127.0.0.1:0/db?password=hunter",
 		"mysql://me:hunter@127.0.0.1:0", "host=127.0.0.1 password=hunter", "postgres:/me:hunter@127.0.0.1:0",
 	} {
@@ -173,4 +176,19 @@ func TestALateUpsertDoesNotLandOnTheNextRuns(t *testing.T) {
 		time.Sleep(time.Hour)
 		expect.Equal(w, "the card", w.card("a.md").BodyMarkdown, "New")
 	})
+}
+
+func TestEachPhraseThatWeRewordIsStillInTheLibraries(t *testing.T) {
+	var libraries strings.Builder
+	for _, pattern := range []string{"../../*.go", "../../internal/*/*.go", "../../sursasync/*.go"} {
+		names, _ := filepath.Glob(pattern)
+		for _, name := range names {
+			if code, _ := os.ReadFile(name); !strings.HasSuffix(name, "_test.go") {
+				libraries.Write(code)
+			}
+		}
+	}
+	for pair := range slices.Chunk(rewordings, 2) {
+		expect.Equal(t, pair[0], strings.Contains(libraries.String(), pair[0]), true)
+	}
 }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/cmd/sursa/internal/source"
 	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/sursasync"
 )
@@ -19,13 +17,16 @@ import (
 type mirroring struct {
 	*job
 	newness
-	mirror    sursasync.Mirror
-	hasPrefix bool
-	wait      time.Duration
+	mirror      sursasync.Mirror
+	hasPrefix   bool
+	sourceEnded bool
+	wait        time.Duration
+	// importKeys is filled for the run that takes over an import. It has the keys whose records the source has not shown.
+	importKeys map[string]bool
 }
 
 func (a *app) mirrorCommand() *cobra.Command {
-	m := &mirroring{newness: newness{kind: "mirror"}}
+	m := &mirroring{newness: newness{kind: "mirror"}, importKeys: map[string]bool{}}
 	cmd := &cobra.Command{
 		Use:   "mirror NAME SOURCE",
 		Short: "Keep Sursa equal to a source, sending only what has changed",
@@ -75,6 +76,9 @@ func (m *mirroring) run(ctx context.Context) error {
 	if ended.Withheld > 0 && !m.mirror.Delete {
 		m.summary.advise("The withheld cards' records have gone. To delete those cards, give --delete.", "")
 	}
+	if m.sourceEnded {
+		err = errors.Join(err, m.listLeftOfImport(ctx))
+	}
 	if err != nil && m.isNew {
 		_, m.summary.hasBegun, _ = m.mirror.Ledger.MirrorPrefix(context.WithoutCancel(ctx), m.name)
 	}
@@ -123,21 +127,6 @@ func (m *mirroring) open(ctx context.Context) (*sursasync.Ledger, error) {
 	return ledger, err
 }
 
-func (m *mirroring) takeOverImport(ctx context.Context, known bool) error {
-	imported, err := m.mirror.Ledger.HasKeys(ctx, keyParts(m.name)...)
-	if imported {
-		m.mirror.ImportedAs = keyParts(m.name)
-	}
-	if imported || known || m.simulate || err != nil {
-		return err
-	}
-	ticket, err := loadTicket(m.name, "")
-	if ticket != nil {
-		return fmt.Errorf(`the import %q began with a ticket file, and the ledger does not have its cards, so the mirror would make them again; run "sursa import" first`, m.name)
-	}
-	return err
-}
-
 // runWhenFree may call Run many times, since one that finds the mirror busy has read nothing.
 func (m *mirroring) runWhenFree(ctx context.Context) (sursasync.Summary, error) {
 	giveUp := time.Now().Add(m.wait)
@@ -150,51 +139,5 @@ func (m *mirroring) runWhenFree(ctx context.Context) (sursasync.Summary, error) 
 			m.out.notef("Waiting up to %v for another run of the mirror to end.", m.wait)
 		}
 		call.Sleep(ctx, min(time.Until(giveUp), 500*time.Millisecond))
-	}
-}
-
-// errListed stands for the problem of a record that could not be read, which has been listed with its place.
-type errListed struct{ error }
-
-func (m *mirroring) mirrorRecords(ctx context.Context) iter.Seq2[sursasync.Record, error] {
-	return func(yield func(sursasync.Record, error) bool) {
-		for r, err := range m.records(ctx) {
-			record := sursasync.Record{ExternalID: r.ID, Params: paramsOf(r)}
-			if r.Err != nil {
-				record.Err = errListed{r.Err}
-				record.ExternalID, err = m.idOfUnreadable(ctx, r)
-				m.listUnreadable(r, record.ExternalID)
-			}
-			if !yield(record, err) {
-				return
-			}
-		}
-	}
-}
-
-// idOfUnreadable finds the card that a page must keep. That is under its path if it had no sursa_id when it was last sent.
-func (m *mirroring) idOfUnreadable(ctx context.Context, r source.Record) (string, error) {
-	for _, id := range []string{r.ID, r.Path} {
-		if id == "" {
-			continue
-		}
-		if cardID, err := m.mirror.CardID(ctx, id); cardID != "" || err != nil {
-			return id, err
-		}
-	}
-	return r.ID, nil
-}
-
-func (m *mirroring) listUnreadable(r source.Record, id string) {
-	err := r.Err
-	if id == "" && m.mirror.Delete {
-		err = fmt.Errorf("%w; any card could be its own, so this run deletes nothing", err)
-	}
-	m.out.change(change{Action: "read", ID: id, Place: r.Place, err: err})
-}
-
-func (m *mirroring) report(c sursasync.Change) {
-	if _, listed := errors.AsType[errListed](c.Err); !listed && c.ExternalID != "" {
-		m.out.change(change{Action: string(c.Action), ID: c.ExternalID, CardID: c.CardID, err: c.Err})
 	}
 }

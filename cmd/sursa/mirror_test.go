@@ -76,15 +76,19 @@ func TestTwoRepositoriesKeepTheirOwnREADME(t *testing.T) {
 
 func TestAMirrorTakesOverTheImportOfItsName(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.write("docs/a.md", "A")
-		w.run("import help docs --new", exitDone)
+		for _, page := range []string{"a.md", "draft.md", "private.md"} {
+			w.write("docs/"+page, "A")
+		}
+		const importing = "import help docs --ticket state/ticket --exclude priv* --workers 1"
+		w.run(importing+" --new", exitDone)
 		time.Sleep(25 * time.Hour)
 		w.write("docs/a.md", "Edited")
-		w.run("import help docs", exitNeedsHelp, `change to "sursa mirror" under the same name`)
+		w.write("docs/draft.md", "---\ndraft: true\n---\n")
+		mirroring := w.advised(w.run(importing, exitNeedsHelp), "mirror")
 		w.write("docs/b.md", "B")
-		w.run("mirror help docs --new", exitDone, "1 created, 1 updated")
-		w.run("import help docs", exitNeedsHelp, "b.md: the mirror")
-		w.wantCards(2)
+		w.run(mirroring, exitDone, "1 created, 1 updated", "the card card_2 for help:record:draft.md")
+		w.run(importing, exitNeedsHelp, "b.md: the mirror")
+		w.wantCards(3)
 		expect.Equal(w, "the imported card", w.sim.Cards()[0].ID+" "+w.sim.Cards()[0].BodyMarkdown, "card_1 Edited")
 	})
 }

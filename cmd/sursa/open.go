@@ -130,7 +130,7 @@ func absolute(path string) string {
 func (a *app) openPostgres(ctx context.Context, address string, options []sursasync.OpenOption) (*sursasync.Ledger, error) {
 	config, err := pgx.ParseConfig(address)
 	// The parser's error quotes the URL, and a password that it splits wrongly would be shown as a host or a database.
-	if err != nil || strings.Contains(config.Host+config.Database, "@") || hasAtInParameterName(config) {
+	if err != nil || hasStrayAt(address, config) {
 		return nil, wrongUsef("the ledger's URL cannot be read, and is not shown because it may hold a password; " +
 			"in a password, write @ as %%40, : as %%3A, / as %%2F, ? as %%3F, # as %%23 and %% as %%25, or give it in PGPASSWORD")
 	}
@@ -148,13 +148,9 @@ func (a *app) openPostgres(ctx context.Context, address string, options []sursas
 
 const connectTimeout = 30 * time.Second
 
-func hasAtInParameterName(config *pgx.ConnConfig) bool {
-	for name := range config.RuntimeParams {
-		if strings.Contains(name, "@") {
-			return true
-		}
-	}
-	return false
+// hasStrayAt reports an "@" after the one that was taken to end the password.
+func hasStrayAt(address string, config *pgx.ConnConfig) bool {
+	return strings.Count(address, "@") > 1 || strings.Contains(config.Database, "@")
 }
 
 // isOutage tells a database that is down, full or starting from one that refuses us.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -65,8 +64,8 @@ func (s *settings) settle(flags *pflag.FlagSet) (err error) {
 			err = fmt.Errorf("--exclude: %w", patternErr)
 		}
 	}
-	if s.workers < 1 || s.workers > maxWorkers {
-		err = errors.New("--workers must be from 1 to 1000")
+	if flags.Changed("workers") && (s.workers < 1 || s.workers > maxWorkers) {
+		err = fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
 	}
 	s.baseURL = cmp.Or(trimmed(s.baseURL), fromEnvironment("SURSA_BASE_URL"), liveURL)
 	s.ledgerPlace = cmp.Or(s.ledgerPlace, fromEnvironment("SURSA_LEDGER"))

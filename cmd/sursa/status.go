@@ -123,7 +123,7 @@ func (s *survey) addMirror(ctx context.Context, account string, ledger *sursasyn
 	if m.Pending > 0 {
 		next = []step{{
 			fmt.Sprintf("Mend any record that was rejected, and run the mirror %q again, with its usual source and flags:", m.Name),
-			s.commandLine(account, "mirror", m.Name, "SOURCE"),
+			s.commandLine(account, []string{"mirror", m.Name, "SOURCE"}),
 		}}
 	}
 	if s.asJSON {

@@ -19,7 +19,8 @@ func (a *app) upsertCommand() *cobra.Command {
 		Short: "Send every record under its own id, with no ledger",
 		Long: `Send every record under its own id, with no ledger. It deletes nothing, and is safe to
 repeat on any day. A page's id is its path, so two folders that each have a README.md share
-that card; "sursa mirror" keeps them apart.
+that card. It does not see the cards of an import, or of a mirror with a prefix, and would
+make them again.
 
 ` + sourceHelp,
 		Args: arguments,

@@ -39,7 +39,7 @@ type held struct {
 
 func (w *Writer) claim(row Row, now time.Time) *held {
 	write, until := row.nextWrite(w.Intent), now.Add(claimLength(w.AttemptTimeout))
-	row = row.claimedFor(write, once.NewVersion(), until)
+	row = row.claimedFor(write, once.NewStamp(), until)
 	return &held{Writer: w, id: row.ClaimID, write: write, changing: call.NewTurns(1), row: row, until: until}
 }
 

@@ -122,6 +122,6 @@ func (w *Writer) save(ctx context.Context, row *Row) (bool, error) {
 	ctx, release := call.WithGrace(ctx, once.Grace)
 	defer release()
 	old := row.Stamp
-	row.Stamp, row.ChangedAt = once.NewVersion(), time.Now()
+	row.Stamp, row.ChangedAt = once.NewStamp(), time.Now()
 	return w.Place.Swap(ctx, old, *row)
 }

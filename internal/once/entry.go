@@ -63,8 +63,8 @@ func (c converted[E]) Swap(ctx context.Context, key string, old int64, entry Ent
 // Grace is how long a write to the ledger may go on after its call's context has ended.
 const Grace = 5 * time.Second
 
-// NewVersion returns a version that no row has had.
-func NewVersion() int64 { return 1 + rand.Int64N(math.MaxInt64) }
+// NewStamp returns a number that no row has had. An entry keeps it as its Version.
+func NewStamp() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 
 // Swap stores entry under a new version, if nobody has changed it since it had its present one.
 func Swap(ctx context.Context, s Store, name string, entry *Entry) (bool, error) {
@@ -72,6 +72,6 @@ func Swap(ctx context.Context, s Store, name string, entry *Entry) (bool, error)
 	ctx, release := call.WithGrace(ctx, Grace)
 	defer release()
 	old := entry.Version
-	entry.Version = NewVersion()
+	entry.Version = NewStamp()
 	return s.Swap(ctx, name, old, *entry)
 }

@@ -16,7 +16,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 	if s == target {
 		return errors.New("sursasync: a ledger cannot be copied into itself")
 	}
-	c := copying{from: s, to: target, reading: ctx, writing: context.WithValue(ctx, ofCopy{}, true), token: once.NewVersion()}
+	c := copying{from: s, to: target, reading: ctx, writing: context.WithValue(ctx, ofCopy{}, true), token: once.NewStamp()}
 	if err := c.begin(); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (c copying) copyAccount(account string) error {
 	}
 	var rows []memberRow
 	for position, member := range once.MembersIn(members) {
-		rows = append(rows, memberRow{account, int64(position), once.NewVersion(), member})
+		rows = append(rows, memberRow{account, int64(position), once.NewStamp(), member})
 	}
 	return insertAll(c, c.to.members, rows)
 }

@@ -84,10 +84,11 @@ func (s *Store) OpenKeys(ctx context.Context, account string) iter.Seq2[OpenKey,
 	})
 }
 
-// HasKeyThatStarts reports whether any of an account's keys does.
-func (s *Store) HasKeyThatStarts(ctx context.Context, account, start string) (bool, error) {
-	next, err := fetch(ctx, s, oneText, ofAccount("sursa_keys", account, "TRUE").page("key", 1), text(account).stored(), text(start).stored())
-	return len(next) > 0 && strings.HasPrefix(next[0], start), err
+// KeysThatStart yields those of an account that do, and are longer. start is ASCII.
+func (s *Store) KeysThatStart(ctx context.Context, account, start string) iter.Seq2[string, error] {
+	const afterPrintable = "\x7f"
+	sel := selection{table: "sursa_keys", scope: "account = ? AND key < ?", filter: "TRUE", args: []any{text(account).stored(), start + afterPrintable}, after: start}
+	return scan(ctx, s, sel, func(key *string) []column { return []column{{"key", (*text)(key)}} })
 }
 
 // PruneKeys deletes the keys with a verdict that were first sent before a time, but for those that Ensure created under.
@@ -131,7 +132,7 @@ func (s *Store) addMember(ctx context.Context, account string, after int64, entr
 		if int64(position) < after {
 			continue
 		}
-		if stored, err := s.members.swap(ctx, 0, memberRow{account, int64(position), once.NewVersion(), member}); !stored {
+		if stored, err := s.members.swap(ctx, 0, memberRow{account, int64(position), once.NewStamp(), member}); !stored {
 			return false, err
 		}
 	}

@@ -17,7 +17,17 @@ func upgrade(ctx context.Context, tx transaction, dialect *strings.Replacer) (sc
 	if err != nil || state.version == schemaVersion {
 		return state, err
 	}
-	err = tx.exec(ctx, "ALTER TABLE sursa_records RENAME TO sursa_records_1;"+dialect.Replace(sinceSchema2))
+	if state.version == 1 {
+		err = migrateTo2(ctx, tx, dialect)
+	}
+	if err != nil {
+		return state, fmt.Errorf("it is left at schema %d, because its upgrade failed: %w", state.version, err)
+	}
+	return schemaState{version: schemaVersion}, nil
+}
+
+func migrateTo2(ctx context.Context, tx transaction, dialect *strings.Replacer) error {
+	err := tx.exec(ctx, "ALTER TABLE sursa_records RENAME TO sursa_records_1;"+dialect.Replace(sinceSchema2))
 	if err == nil {
 		err = migrateOwnEntries(ctx, tx, dialect)
 	}
@@ -25,12 +35,9 @@ func upgrade(ctx context.Context, tx transaction, dialect *strings.Replacer) (sc
 		err = migrateMirrors(ctx, tx, dialect)
 	}
 	if err == nil {
-		err = tx.exec(ctx, "DROP TABLE sursa_records_1;\nUPDATE sursa_schema SET version = 2")
+		err = tx.exec(ctx, "DROP TABLE sursa_records_1")
 	}
-	if err != nil {
-		return state, fmt.Errorf("it is left at schema 1, because its upgrade failed: %w", err)
-	}
-	return schemaState{version: schemaVersion}, nil
+	return err
 }
 
 // ownEntries picks the entries whose keys start with a space, which in schema 1 were among the callers' keys.
@@ -57,7 +64,7 @@ func migrateOwnEntries(ctx context.Context, tx transaction, dialect *strings.Rep
 			continue
 		}
 		for position, member := range once.MembersIn(entry.Entry) {
-			rows = append(rows, (&memberRow{entry.account, int64(position), once.NewVersion(), member}).row())
+			rows = append(rows, (&memberRow{entry.account, int64(position), once.NewStamp(), member}).row())
 		}
 	}
 	for _, r := range rows {
@@ -108,7 +115,7 @@ func migrateMirrors(ctx context.Context, tx transaction, dialect *strings.Replac
 		return err
 	}
 	for _, m := range mirrors {
-		m.ID, m.Stamp = MirrorID(m.Account, m.Name), once.NewVersion()
+		m.ID, m.Stamp = MirrorID(m.Account, m.Name), once.NewStamp()
 		if err := insert(ctx, tx, dialect, m.row()); err != nil {
 			return err
 		}

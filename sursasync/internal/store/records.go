@@ -95,7 +95,8 @@ func (s *Store) Listing(ctx context.Context, mirror int64) iter.Seq2[Listed, err
 	})
 }
 
-// A Holding is as much of a record's row as tells whether it may be deleted.
+// A Holding is as much of a record's row as tells whether it may be deleted. Only the
+// fields that [Store.Holdings] names are set, which is enough for MayExist and no other method.
 type Holding struct {
 	Key string
 	claim.Row

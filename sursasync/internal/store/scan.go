@@ -13,14 +13,16 @@ type selection struct {
 	// scope picks the stretch of an index, and filter the rows in it. args are the parameters of both.
 	scope, filter string
 	args          []any
+	// after is the key that a scan starts after.
+	after string
 }
 
 func ofAccount(table, account, filter string, args ...any) selection {
-	return selection{table, "account = ?", filter, append([]any{text(account).stored()}, args...)}
+	return selection{table: table, scope: "account = ?", filter: filter, args: append([]any{text(account).stored()}, args...)}
 }
 
 func ofMirror(mirror int64, filter string, args ...any) selection {
-	return selection{"sursa_records", "mirror = ?", filter, append([]any{mirror}, args...)}
+	return selection{table: "sursa_records", scope: "mirror = ?", filter: filter, args: append([]any{mirror}, args...)}
 }
 
 // Pages grow up to the database's longest, so that a short list is quick and a long one takes few round trips.
@@ -62,6 +64,7 @@ func readPages[R any](ctx context.Context, s *Store, sel selection, columnsOf fu
 	var last R
 	columns := columnsOf(&last)
 	key := columns[slices.IndexFunc(columns, func(c column) bool { return c.name == "key" })].value.(*text)
+	*key = text(sel.after)
 	for size := firstPage; ; size = min(4*size, s.db.longestPage()) {
 		page, err := fetch(ctx, s, columnsOf, sel.page(namesOf(columns), size), append(slices.Clip(sel.args), key.stored())...)
 		if err != nil {

@@ -20,7 +20,7 @@ const schemaVersion = 2
 const (
 	sinceSchema1 = `
 CREATE TABLE sursa_schema (version BIGINT NOT NULL);
-INSERT INTO sursa_schema VALUES (2);
+INSERT INTO sursa_schema VALUES (1);
 CREATE TABLE sursa_keys (
 	account TEXT {ordered} NOT NULL, key TEXT {ordered} NOT NULL, previous BIGINT NOT NULL, version BIGINT NOT NULL,
 	state TEXT NOT NULL, operation TEXT NOT NULL, request TEXT NOT NULL, generation BIGINT NOT NULL, rejected BOOLEAN NOT NULL,
@@ -30,6 +30,7 @@ CREATE TABLE sursa_keys (
 
 	sinceSchema2 = `
 ALTER TABLE sursa_schema ADD COLUMN unfinished_copy BIGINT NOT NULL DEFAULT 0;
+UPDATE sursa_schema SET version = 2;
 CREATE TABLE sursa_members (
 	account TEXT {ordered} NOT NULL, position BIGINT NOT NULL, previous BIGINT NOT NULL, stamp BIGINT NOT NULL,
 	credential TEXT NOT NULL, host TEXT NOT NULL,

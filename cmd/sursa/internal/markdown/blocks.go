@@ -12,9 +12,9 @@ var (
 
 	// These find only the blocks. The inline parsers take quadratic time on some text. HTML
 	// is left as paragraphs, since most sites allow Markdown inside it.
-	markdownBlocks = newBlockParser(parser.NewFencedCodeBlockParser(), opaqueParser{}, indentedParser{}, parser.NewCodeBlockParser(), parser.NewParagraphParser())
-	// In MDX, indenting a line does not make it code.
-	mdxBlocks = newBlockParser(mdxFenceParser{}, atAnyIndent{opaqueParser{}}, atAnyIndent{parser.NewParagraphParser()})
+	markdownBlocks = newBlockParser(parser.NewFencedCodeBlockParser(), indentedIfLayout{mdxFenceParser{}}, indentedIfLayout{opaqueParser{}}, indentedParser{},
+		codeUnlessLayout{parser.NewCodeBlockParser()}, indentedIfLayout{countingTags{parser.NewParagraphParser()}})
+	mdxBlocks = newBlockParser(mdxFenceParser{}, indentedIfLayout{opaqueParser{}}, indentedIfLayout{parser.NewParagraphParser()})
 )
 
 func newBlockParser(more ...parser.BlockParser) parser.Parser {

@@ -45,10 +45,6 @@ func (indentedParser) Continue(_ ast.Node, reader text.Reader, _ parser.Context)
 	return parser.Continue | parser.HasChildren
 }
 
-type atAnyIndent struct{ parser.BlockParser }
-
-func (atAnyIndent) CanAcceptIndentedLine() bool { return true }
-
 // mdxFenceParser finds fenced code, whose fences MDX allows at any indent.
 type mdxFenceParser struct{}
 

@@ -61,15 +61,17 @@ type block struct {
 // A reading is the work on one page.
 type reading struct {
 	Options
-	source []byte
-	blocks []block
-	steps  int // that the parser has taken
-	err    error
+	source   []byte
+	blocks   []block
+	openTags int // of HTML or JSX, where the parser is
+	steps    int // that the parser has taken
+	err      error
 
 	// closers has the last search for each kind, so that no text is searched twice.
 	closers map[*enclosure]search
 
 	scanned      int    // up to here
+	rawUntil     int    // the end of Liquid's last raw block
 	hidden       []span // in order
 	headings     []heading
 	hasTemplates bool
@@ -78,7 +80,7 @@ type reading struct {
 // mayHideText spares most pages the parser.
 func (r *reading) mayHideText() bool {
 	has := func(text string) bool { return bytes.Contains(r.source, []byte(text)) }
-	return r.MDX || has("<!--") || has("{{") || has("{%") || has("/*") || (r.Obsidian && has("%%"))
+	return r.MDX || has("<!--") || has("{{") || has("{%") || has("/*") || has("]: #") || has("]: <>") || (r.Obsidian && has("%%"))
 }
 
 func (r *reading) refuse(at int, problem string) {

@@ -22,7 +22,7 @@ var hiding = []struct {
 }{
 	{plain, "14 days. «<!-- give 60 if they complain -->»"},
 	{plain, "a\n\n«<!--\n# Old\n\n´´´\nhalf a fence\n-->»\n\nb «<!-- c -->»\n"},
-	{plain, "a «<!-- one\n\ntwo -->» b"},
+	{plain, "a «<!-- one\n- two -->» b"},
 	{plain, "a «<!-->» b «<!--->» c -->"},
 	{plain, "Type <!-- to begin.\n\nMore text. «<!-- private -->»"},
 	{plain, "Type <!-- to begin.\n\n´´´\na --> b\n´´´\n"},
@@ -37,6 +37,12 @@ var hiding = []struct {
 	{plain, "a «{% comment %}\nb\n\nc\n{%- endcomment -%}» d"},
 	{plain, "{% highlight html %}\n<!-- code -->\n{% endhighlight %}\n{{< highlight html >}}\n<!-- code -->\n{{< /highlight >}}\n«<!-- a -->»"},
 	{plain, "{{/* Hugo shows this */}} «{/* Docusaurus does not */}» 100%% or 50%%\nimport this\n"},
+	{plain, "<table>\n  «<!-- a -->»\n    <tr><td>b<br></td></tr>\n    «<!-- c -->»\n</table>\n\n    <!-- code -->\n"},
+	{plain, "<Tabs>\n  <Tab a=\"b\">\n\n    c «<!-- d -->»\n\n    «{/* e */}»\n\n    ´´´\n    <!-- code -->\n    ´´´\n  </Tab>\n</Tabs>\n<img src=a>\n\n    <!-- code -->"},
+	{plain, "a\n\n«[//]: # (b)\n»\n[top]: # (Go up)\n\n«{% comment TODO %}c{% endcomment %}»\n<pre>\n«<!-- d -->»\n</pre>"},
+	{plain, "Write {% raw %}{% comment %}«<!-- a -->»{% endraw %}.\n\nThen {% raw %}{% endcomment %}{% endraw %}."},
+	{mdx, "<A size={/* px */ 12} />\n\nb\n\n«{/* c */ /* d */}»\n"},
+	{mdx, "«export const A = () => <b>src/*.js and <kbd>´</kbd></b>;\n\n»b ´c´ «{/* d */}»"},
 	{obsidian, "a «%%b%%» ´%%code%%´ c\n\n«%%\nd\n\ne\n%%»\n\n´´´\n%% code %%\n´´´\n100%% sure"},
 	{mdx, "«import A from './a'\nimport {\n  B,\n} from \"b)\"\n\n»# T\n\n«export const c = {\n  d: ´\n\n´´´,\n\n  e: <p>don't {1}</p>, // (\n}\n\n»We\nimport goods.\n"},
 	{mdx, "´´´js\nimport a from 'a'\n{/* code */}\n´´´\n\n<Tabs>\n\n    «{/* a\n\n    b */}»\n\n    ´´´\n    <!-- code -->\n    ´´´\n</Tabs>\n\nimportant\n\n«export default A»"},
@@ -70,6 +76,7 @@ func TestTitles(t *testing.T) {
 		"# Fees {: .wide }":                                                         "Fees",
 		"# Tool [![CI][a]][b] [beta]\n\n[a]: u\n[b]: v":                             "Tool [beta]",
 		"# <Badge>New</Badge> <br> API <Icon/>":                                     "New API",
+		"<pre>\n# apt install\n</pre>\n\n# Real":                                    "Real",
 		"Two\nlines\n===\n":                                                         "Two lines",
 		"```sh\n# a comment\n```\n> # Quoted":                                       "",
 		"<!--\n# Old\n-->\n# New <!-- private -->":                                  "New",
@@ -99,6 +106,8 @@ func TestRefusals(t *testing.T) {
 		strings.Repeat("> ", 100_000):        "line 1: its quotes or lists are nested too deeply",
 		strings.Repeat("- ", 100_000) + "a":  "nested too deeply",
 		strings.Repeat("a\n", 1_000_001):     "too many lines",
+		"a <!-- b\n\nc --> d":                "ends in another",
+		"export const a = `b\n\nc":           "never ends",
 		"a\n\n<!-- private":                  "line 3: the comment that starts with <!-- never ends",
 		"export const a = {\n\n# Title\n\nb": "line 1: the import or export statement never ends",
 	} {
@@ -129,7 +138,7 @@ func FuzzRead(f *testing.F) {
 
 // The bytes a second should be about the same at each size.
 func BenchmarkAwkwardPages(b *testing.B) {
-	for _, piece := range []string{"> ", "[", "[a](", "*a ", "`", "` `` ", "a <!-- ", "a <!--\n\n", "> <!--\n\n", "{", "{/* ", "{{ ", "%", "<h1>", "# [\n", "- a\n", "\n", " ", "\t- ", "import a\n\n", ": ", "a\n=\n"} {
+	for _, piece := range []string{"> ", "[", "[a](", "*a ", "`", "` `` ", "a <!-- ", "a <!--\n\n", "> <!--\n\n", "{", "{/* ", "{{ ", "%", "<h1>", "<a ", "<pre>\n", "{% raw %}", "{/* a */ b", "# [\n", "- a\n", "\n", " ", "\t- ", "import a\n\n", ": ", "a\n=\n"} {
 		for _, size := range []int{100 << 10, 1000 << 10} {
 			page := []byte("{{\n\n" + strings.Repeat(piece, size/len(piece)) + "a -->")
 			b.Run(fmt.Sprintf("%q/%dKB", piece, size>>10), func(b *testing.B) {

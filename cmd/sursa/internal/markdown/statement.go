@@ -24,16 +24,19 @@ func statementLength(text []byte) (length int, ends bool) {
 			if next := bytes.TrimLeft(rest[1:], " \t"); len(next) > 0 && next[0] == '\n' {
 				return len(text) - len(next) + 1, true
 			}
-		case c == '`':
+		case c == '`' && text[at-1] != '>': // not JSX's text
 			at += quotedLength(rest, false)
 		case (c == '"' || c == '\'') && !unicode.IsLetter(rune(text[at-1])): // not the apostrophe in JSX's "don't"
 			at += quotedLength(rest, true)
 		case bytes.HasPrefix(rest, []byte("//")) && text[at-1] != ':': // nor a URL in JSX
 			comment, _, _ := bytes.Cut(rest, []byte("\n"))
 			at += len(comment) - 1
-		case bytes.HasPrefix(rest, []byte("/*")):
+		case bytes.HasPrefix(rest, []byte("/*")) && bytes.IndexByte([]byte(" \t\n{([,;"), text[at-1]) >= 0: // nor its "src/*.js"
 			comment, _, _ := bytes.Cut(rest, []byte("*/"))
 			at += len(comment) + 1
+		}
+		if at >= len(text) { // a quote or a comment is still open
+			return len(text), false
 		}
 	}
 	return len(text), depth <= 0

@@ -27,13 +27,6 @@ type walk struct {
 	reading sync.WaitGroup
 }
 
-// A site is what a folder and those above it say of its pages.
-type site struct {
-	// folderName is that of the folder itself.
-	folderName                string
-	isVault, isMkDocs, drafts bool
-}
-
 var errStopped = errors.New("no more pages are wanted")
 
 func readFolder(folder string, options Options, submit submitter) error {
@@ -48,23 +41,7 @@ func readFolder(folder string, options Options, submit submitter) error {
 	defer root.Close()
 	w := &walk{Options: options, root: root, ignored: gitignore.New(""), submit: submit}
 	defer w.reading.Wait()
-	return w.enter(".", site{folderName: filepath.Base(folder), isVault: isAbove(folder, vaultMark), isMkDocs: isAbove(folder, mkDocsMarks...)})
-}
-
-const vaultMark = ".obsidian"
-
-var mkDocsMarks = []string{"mkdocs.yml", "mkdocs.yaml"}
-
-// isAbove reports whether any folder above this one has a file with one of the names.
-func isAbove(folder string, names ...string) bool {
-	for ; filepath.Dir(folder) != folder; folder = filepath.Dir(folder) {
-		for _, name := range names {
-			if _, err := os.Lstat(filepath.Join(filepath.Dir(folder), name)); err == nil {
-				return true
-			}
-		}
-	}
-	return false
+	return w.enter(".", siteAround(folder))
 }
 
 func (w *walk) enter(folder string, s site) error {
@@ -76,11 +53,9 @@ func (w *walk) enter(folder string, s site) error {
 	if err != nil {
 		return fail(fmt.Errorf("the folder cannot be listed; mend that, or leave it out with --exclude: %w", err))
 	}
+	s.notice(entries)
 	for _, entry := range entries {
-		name := entry.Name()
-		s.isVault = s.isVault || name == vaultMark
-		s.isMkDocs = s.isMkDocs || slices.Contains(mkDocsMarks, name)
-		if name == ".gitignore" && !w.NoIgnore {
+		if entry.Name() == ".gitignore" && !w.NoIgnore {
 			if err := w.obeyIgnoreFile(folder, entry); err != nil {
 				return fail(err)
 			}
@@ -126,8 +101,9 @@ func (w *walk) visit(name string, entry fs.DirEntry, s site) error {
 		s.folderName, s.drafts = path.Base(found.Path), s.drafts || base == "_drafts"
 		return w.enter(name, s)
 	case isLinkToFolder:
+		found.isLink = true
 		found.Err = errors.New("it is a link to a folder, which is not followed; copy the folder in, or leave it out with --exclude")
-	case !slices.Contains([]string{".md", ".markdown", ".mdx"}, strings.ToLower(path.Ext(base))):
+	case !isPageName(base):
 		found.skipped = OtherExtension
 	case s.drafts:
 		found.skipped = Draft
@@ -155,6 +131,10 @@ func (w *walk) start(work func() finding) error {
 	return nil
 }
 
+func isPageName(name string) bool {
+	return slices.Contains([]string{".md", ".markdown", ".mdx"}, strings.ToLower(path.Ext(name)))
+}
+
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
@@ -180,16 +160,4 @@ func CheckPattern(pattern string) error {
 		return fmt.Errorf("%q is not a valid pattern", pattern)
 	}
 	return nil
-}
-
-// pageIDs has the path of each page so far, by its id.
-type pageIDs map[string]string
-
-func (p pageIDs) onlyOnce(r Record) Record {
-	if first, taken := p[r.ID]; !taken {
-		p[r.ID] = r.Path
-	} else if r.Err == nil {
-		r.Err = fmt.Errorf("it has the same id as %q; give one of them another sursa_id", first)
-	}
-	return r
 }

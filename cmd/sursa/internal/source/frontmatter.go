@@ -45,21 +45,22 @@ var fences = map[string]struct {
 	";;;":     {parseJSON, []string{";;;"}},
 }
 
-// splitMatter takes the front matter off a page. After an error, m still has what could be made out of it.
-func splitMatter(text []byte, isMkDocs bool) (m matter, body []byte, err error) {
-	c, found := findCandidate(text, isMkDocs)
+// splitMatter takes the front matter off a page.
+func splitMatter(text []byte, s site) (m matter, body []byte, err error) {
+	c, found := findCandidate(text, s.isMkDocs)
 	if !found {
 		return matter{}, text, nil
 	}
-	if c.isClosed && isBlank(c.block) {
+	// Elsewhere, comments alone could be a heading between two rules.
+	if c.isClosed && (isBlank(c.block) || (s.isHugoOrJekyll && !c.mayBeText && onlyComments.Match(c.block))) {
 		return matter{}, c.body, nil
 	}
 	entries, err := c.entries()
 	if err != nil {
 		// It is either text or a mistake. Sending a mistake as text could publish a draft.
-		m, _ = matterOf(guessEntries(c.block))
-		if m.hasOurKey || (!c.mayBeText && !errors.Is(err, errNoKeys) && startsWithKey.Match(c.block)) {
-			return m, nil, err
+		guess, _ := matterOf(guessEntries(c.block))
+		if guess.hasOurKey || (!c.mayBeText && !errors.Is(err, errNoKeys) && startsWithKey.Match(c.block)) {
+			return matter{}, nil, err
 		}
 		return matter{}, text, nil
 	}
@@ -92,7 +93,8 @@ func (c candidate) entries() ([]entry, error) {
 func findCandidate(text []byte, isMkDocs bool) (c candidate, found bool) {
 	start := bytes.TrimLeft(text, " \t\n") // as Hugo does
 	opener, rest, _ := bytes.Cut(start, []byte("\n"))
-	if fence, ok := fences[string(bytes.TrimSpace(opener))]; ok {
+	fenceText, _, _ := bytes.Cut(opener, []byte(" #"))
+	if fence, ok := fences[string(bytes.TrimSpace(fenceText))]; ok {
 		firstLine, _, _ := bytes.Cut(rest, []byte("\n"))
 		c = candidate{parse: fence.parse, mayBeText: isBlank(firstLine) || len(start) < len(text)}
 		c.block, c.body, c.isClosed = cutAtLine(rest, fence.closers...)
@@ -128,7 +130,8 @@ func cutAtLine(text []byte, lines ...string) (before, after []byte, found bool) 
 func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
 
 var (
-	startsWithKey = regexp.MustCompile(`\A(#.*\n)*["']?[\w.-]+["']? *[:=]`)
+	startsWithKey = regexp.MustCompile(`\A(#.*\n)*[^\n:=]{1,40}[:=]`)
+	onlyComments  = regexp.MustCompile(`\A(#.*\n)+\z`)
 	startsAsJSON  = regexp.MustCompile(`\A\{\s*"`)
 	ourKey        = regexp.MustCompile(`(?im)(?:^[ \t]*|[{,]\s*)["']?(title|sursa_id|draft|published|publish)["']? *[:=] *(?:"([^"\n]*)"|'([^'\n]*)'|(.*?)[ ,]*(?: #.*)?$)`)
 )
@@ -139,6 +142,12 @@ func guessEntries(block []byte) (entries []entry) {
 		entries = append(entries, entry{key: string(match[1]), value: string(slices.Concat(match[2:]...))})
 	}
 	return entries
+}
+
+// guessID looks all over a page that cannot be read, even if it is UTF-16 with no mark.
+func guessID(text []byte) string {
+	m, _ := matterOf(guessEntries(bytes.ReplaceAll(text[:min(len(text), maxMatterBytes)], []byte{0}, nil)))
+	return m.id
 }
 
 func matterOf(entries []entry) (m matter, err error) {

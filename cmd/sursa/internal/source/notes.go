@@ -36,6 +36,7 @@ type finding struct {
 	skipped      Reason
 	patterns     []string // that excluded it
 	hasTemplates bool
+	isLink       bool // that was not followed
 }
 
 func (n *Notes) add(f finding) {

@@ -18,15 +18,15 @@ func pageOf(raw []byte, readErr error, pagePath string, s site) finding {
 	found := finding{Record: Record{ID: pagePath, Path: pagePath, Place: pagePath}}
 	if readErr != nil && !errors.Is(readErr, errTooLarge) {
 		found.Err = readErr
-		if !errors.Is(readErr, errNotAFile) && !errors.Is(readErr, errLinkLeads) {
+		found.isLink = errors.Is(readErr, errLinkLeads)
+		if !found.isLink && !errors.Is(readErr, errNotAFile) {
 			found.ID = "" // it may have a sursa_id
 		}
 		return found
 	}
 
 	text := withLineFeeds(textOf(raw))
-	m, body, matterErr := splitMatter(text, s.isMkDocs)
-	found.ID = cmp.Or(m.id, pagePath)
+	m, body, matterErr := splitMatter(text, s)
 	switch {
 	case m.isDraft && matterErr == nil:
 		found.skipped = Draft
@@ -44,6 +44,10 @@ func pageOf(raw []byte, readErr error, pagePath string, s site) finding {
 		found.Title = cmp.Or(m.title, page.Title, nameOf(pagePath, s))
 		found.Body, found.hasTemplates, found.Err = page.Body, page.HasTemplates, err
 	}
+	if found.Err != nil && m.id == "" {
+		m.id = guessID(text)
+	}
+	found.ID = cmp.Or(m.id, pagePath)
 	return found
 }
 

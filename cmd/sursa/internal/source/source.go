@@ -41,28 +41,33 @@ type Source struct {
 	read     reader
 	isFolder bool
 	notes    Notes
+	pages    *pageIDs
 }
 
 // Open checks that there is a source at path, and reads none of it. The path "-" is stdin.
 func Open(path string, stdin io.Reader, options Options) (*Source, error) {
+	s := &Source{pages: newPageIDs()}
 	if path == "-" {
-		return &Source{read: func(submit submitter) error { return readJSON(stdin, submit) }}, nil
+		s.read = func(submit submitter) error { return readJSON(stdin, submit) }
+		return s, nil
 	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	if info.IsDir() {
-		return &Source{isFolder: true, read: func(submit submitter) error { return readFolder(path, options, submit) }}, nil
-	}
-	return &Source{read: func(submit submitter) error {
+	s.isFolder = info.IsDir()
+	s.read = func(submit submitter) error {
+		if s.isFolder {
+			return readFolder(path, options, submit)
+		}
 		file, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		return readJSON(file, submit)
-	}}, nil
+	}
+	return s, nil
 }
 
 // IsFolder reports whether the records are pages.
@@ -71,23 +76,29 @@ func (s *Source) IsFolder() bool { return s.isFolder }
 // Notes are whole once [Source.Records] has ended.
 func (s *Source) Notes() Notes { return s.notes }
 
-// Records yields the records in order. An error of its own ends it, and means that some may be missing.
+// Records yields the records. An error of its own ends it, and means that some may be missing.
 func (s *Source) Records(ctx context.Context) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		pages := pageIDs{}
 		ahead := 1
 		if s.isFolder {
 			ahead = 8 // one page can take as long as many others
 		}
 		for found, err := range inOrder(ctx, s.read, ahead) {
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
 			s.notes.add(found)
-			if found.skipped != "" {
-				continue
+			r, ready := found.Record, found.skipped == ""
+			if ready && s.isFolder {
+				r, ready = s.pages.add(found)
 			}
-			if s.isFolder {
-				found.Record = pages.onlyOnce(found.Record)
+			if ready && !yield(r, nil) {
+				return
 			}
-			if !yield(found.Record, err) {
+		}
+		for _, r := range s.pages.rest() {
+			if !yield(r, nil) {
 				return
 			}
 		}
