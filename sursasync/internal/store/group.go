@@ -17,7 +17,7 @@ type group[In, Out any] struct {
 
 	mu        sync.Mutex
 	gathering *round[In, Out]
-	// patience is how long a round waits for company, in nanoseconds.
+	// patience is how long a round waits for company once it has its turn, in nanoseconds.
 	patience atomic.Int64
 }
 
@@ -56,8 +56,8 @@ func (g *group[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 func (g *group[In, Out]) play(r *round[In, Out]) {
 	defer close(r.done)
 	defer g.seal(r) // also if it never gets its turn
-	time.Sleep(time.Duration(g.patience.Load()))
 	r.err = g.store.inTurn(context.Background(), func(ctx context.Context) (err error) {
+		time.Sleep(time.Duration(g.patience.Load()))
 		g.seal(r)
 		start := time.Now()
 		r.outs, err = g.run(ctx, r.ins)
