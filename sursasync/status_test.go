@@ -175,3 +175,17 @@ func TestLookingMakesNoLedgerAndChangesNone(t *testing.T) {
 		expect.Equal(t, "the store", state(), before)
 	})
 }
+
+func TestKeysAreThoseOfOneJob(t *testing.T) {
+	inMemory(t, func(t *testing.T, sim *sursatest.Server, place string) {
+		ctx, ledger, long := t.Context(), open(t, place), strings.Repeat("n", 300)
+		client := sim.Client(t, sursa.WithLedger(ledger))
+		for _, parts := range [][]string{{"a"}, {"a", "1"}, {"a", "~"}, {"ab", "1"}, {"a:b", "1"}, {long, "1"}} {
+			_, err := client.Cards.CreateText(ctx, article(0), sursa.WithDerivedKey(parts...))
+			expect.NoError(t, err)
+		}
+		expect.Equal(t, "of a", fmt.Sprint(all(t, ledger.Keys(ctx, "a"))), "[a:1 a:~]")
+		expect.Equal(t, "of a long name", len(all(t, ledger.Keys(ctx, long))), 1)
+		expect.Equal(t, "of another account", len(all(t, ledger.Account("other").Keys(ctx, "a"))), 0)
+	})
+}

@@ -68,7 +68,7 @@ func (s *settings) settle(flags *pflag.FlagSet) (err error) {
 		err = fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
 	}
 	s.baseURL = cmp.Or(trimmed(s.baseURL), fromEnvironment("SURSA_BASE_URL"), liveURL)
-	s.ledgerPlace = cmp.Or(s.ledgerPlace, fromEnvironment("SURSA_LEDGER"))
+	s.ledgerPlace = cmp.Or(trimmed(s.ledgerPlace), fromEnvironment("SURSA_LEDGER"))
 	return err
 }
 

@@ -31,6 +31,7 @@ var hiding = []struct {
 	{plain, "´ a\n\n«<!-- b -->» ´"},
 	{plain, "´´´html\n<!-- code -->\n´´´\n~~~\n<!-- code -->\n~~~\n\n    <!-- code -->\n\n«<!-- a -->»"},
 	{plain, "- a\n\n    b «<!-- c -->»\n\n    ´´´\n    <!-- code -->\n    ´´´\n> «<!-- d\n> e -->»\n"},
+	{plain, "- a\n\n  «<!--\nb <!-- c\n\nd\n-->»\n"},
 	{plain, "<div>\n    «<!-- a -->»\n</div>\n\n| a | «<!-- b -->» |\n"},
 	{plain, "!!! note \"A\"\n\n    b «<!-- c -->»\n\n    ´´´\n    <!-- code -->\n    ´´´\n\n=== \"Tab\"\n\n\t«<!-- d -->»\n"},
 	{plain, "[^1]: a\n\n    «<!-- b -->»\n\nTerm\n: c\n\n    «<!-- d -->»\n"},

@@ -55,10 +55,13 @@ func (r *reading) scanMarkup(b block) {
 		return
 	}
 	closer, found := r.closerOf(kind, opener)
+	o, _ := b.node.(*opaque)
+	// One that starts a line runs to its closer, even past the end of its list or quote.
+	leavesParagraph := closer.start >= b.end && (o == nil || o.end != closer.end)
 	switch {
-	case !found, closer.start >= b.end && r.isStray(kind, opener, closer):
+	case !found, leavesParagraph && r.isStray(kind, opener, closer):
 		r.scanned = opener.end
-	case kind == htmlComment && closer.start >= b.end && blankLine.Match(r.source[at:closer.start]):
+	case kind == htmlComment && leavesParagraph && blankLine.Match(r.source[at:closer.start]):
 		r.refuse(at, "a comment starts inside a paragraph and ends in another, so a site shows it; start it on a line of its own, or write &lt;!-- if it is text")
 		r.scanned = closer.end
 	case kind.role == comment:

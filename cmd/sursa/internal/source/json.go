@@ -21,7 +21,7 @@ const (
 // readJSON goes by the first character that is not white space.
 func readJSON(raw io.Reader, submit submitter) error {
 	under := bufio.NewReaderSize(raw, chunkBytes)
-	in := bufio.NewReader(gathering{asText(under), under})
+	in := bufio.NewReaderSize(gathering{asText(under), under}, chunkBytes)
 	line := 1
 	first, err := in.ReadByte()
 	for ; err == nil && strings.IndexByte(" \t\r\n", first) >= 0; first, err = in.ReadByte() {
