@@ -98,10 +98,25 @@ func (w *world) check() {
 	for id, r := range w.source {
 		want[id] = r.Params.Title
 	}
-	for _, pause := range []time.Duration{3 * time.Minute, time.Hour} {
+	time.Sleep(3 * time.Minute)
+	w.allowUnfinishedDeletes(want)
+	for _, pause := range []time.Duration{0, time.Hour} {
 		time.Sleep(pause)
 		if got := held(w.sim); !maps.Equal(got, want) {
 			w.t.Fatalf("seed %d: Sursa holds %v, and the source %v", w.seed, got, want)
+		}
+	}
+}
+
+// allowUnfinishedDeletes is for a run that failed between a placeholder and its delete. Runs
+// are not repeated here, so that card may stay, but only while the ledger shows it as pending.
+func (w *world) allowUnfinishedDeletes(want source) {
+	ledger, closeAll, err := openAt(w.t.Context(), w.place)
+	expect.NoError(w.t, err)
+	defer closeAll()
+	for _, r := range all(w.t, ledger.Account(fmt.Sprint(w.seed)).Records(w.t.Context(), mirrorOf(nil, nil).Name)) {
+		if r.Pending && want[r.ExternalID] == "" && held(w.sim)[r.ExternalID] == "Deleted" {
+			want[r.ExternalID] = "Deleted"
 		}
 	}
 }
