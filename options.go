@@ -10,8 +10,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/sursa-go/sursa/internal/call"
 	"github.com/sursa-go/sursa/internal/keys"
@@ -56,7 +54,7 @@ func WithLedger(l Ledger) Option { return func(s *settings) { s.ledger = &l } }
 
 // WithUserAgent adds a name such as "my-app/1.2" after the client's own.
 func WithUserAgent(product string) Option {
-	return func(s *settings) { s.userAgent = trimSetting(s.userAgent + " " + trimSetting(product)) }
+	return func(s *settings) { s.userAgent = wire.TrimSetting(s.userAgent + " " + wire.TrimSetting(product)) }
 }
 
 // WithBaseURL sets where Sursa is. It may have a path prefix, and a trailing
@@ -98,7 +96,7 @@ func configure(opts []Option) (*Client, error) {
 	s := settings{
 		userAgent: "sursa-go",
 		apiKey:    os.Getenv("SURSA_API_KEY"),
-		baseURL:   cmp.Or(os.Getenv("SURSA_BASE_URL"), "https://api.sursa.com"),
+		baseURL:   cmp.Or(os.Getenv("SURSA_BASE_URL"), wire.DefaultBaseURL),
 	}
 	for _, opt := range opts {
 		if opt != nil {
@@ -109,7 +107,7 @@ func configure(opts []Option) (*Client, error) {
 	if err = cmp.Or(err, wire.CheckHeader("User-Agent", s.userAgent)); err != nil {
 		return nil, err
 	}
-	baseURL, err := wire.ParseBaseURL(trimSetting(s.baseURL), s.insecureHTTP)
+	baseURL, err := wire.ParseBaseURL(wire.TrimSetting(s.baseURL), s.insecureHTTP)
 	if err != nil {
 		return nil, fmt.Errorf("invalid base URL: %w", err)
 	}
@@ -147,20 +145,15 @@ func configure(opts []Option) (*Client, error) {
 func (s *settings) apiKeys() (*keys.Ring, error) {
 	source := s.apiKeySource
 	if source == nil {
-		return keys.Fixed(trimSetting(s.apiKey))
+		return keys.Fixed(wire.TrimSetting(s.apiKey))
 	}
 	return keys.FromSource(func(ctx context.Context) (string, error) {
 		text, err := source(ctx)
 		if call.IsOfAnotherCall(err) {
 			err = errors.New(err.Error())
 		}
-		return trimSetting(text), err
+		return wire.TrimSetting(text), err
 	}), nil
-}
-
-// trimSetting removes what files and terminals leave around a value.
-func trimSetting(value string) string {
-	return strings.TrimFunc(value, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
 }
 
 // A CallOption configures one call. [NewClient] does not take one, since a key

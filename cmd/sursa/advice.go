@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/call"
+	"github.com/sursa-go/sursa/internal/wire"
 	"github.com/sursa-go/sursa/sursasync"
 )
 
@@ -62,9 +63,9 @@ func (s settings) flagsFor(account string) (flags []string) {
 		s.account = account
 	}
 	if s.accountName() != account { // the server is on loopback, and the account is not a trial
-		s.baseURL = liveURL
+		s.baseURL = wire.DefaultBaseURL
 	}
-	if s.baseURL != cmp.Or(fromEnvironment("SURSA_BASE_URL"), liveURL) {
+	if s.baseURL != cmp.Or(fromEnvironment("SURSA_BASE_URL"), wire.DefaultBaseURL) {
 		flags = append(flags, "--base-url", quote(s.baseURL))
 	}
 	if s.account != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sursa-go/sursa/internal/check"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -84,7 +85,7 @@ func (a *app) agrees(ctx context.Context) bool {
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is no
-		answers <- strings.ToLower(trimmed(answer))
+		answers <- strings.ToLower(wire.TrimSetting(answer))
 	}()
 	select {
 	case answer := <-answers:

@@ -65,8 +65,8 @@ func (a *app) runImport(ctx context.Context, n newness, path, ticketPath string)
 	err = j.runBatch(ctx, "create", i.send)
 
 	ctx = context.WithoutCancel(ctx)
-	if known, _ := hasImport(ctx, i.ledger, n.name); known && n.isNew {
-		j.summary.hasBegun = true
+	if n.isNew {
+		j.summary.hasBegun, _ = hasImport(ctx, i.ledger, n.name)
 	}
 	if errors.Is(err, sursa.ErrOutcomeUnknown) && !sursa.Retryable(err) {
 		i.adviseOnUnknown(ctx)
@@ -77,12 +77,18 @@ func (a *app) runImport(ctx context.Context, n newness, path, ticketPath string)
 	return err
 }
 
-func (i *importing) prepare(ctx context.Context, ticketPath string) (err error) {
-	if i.client, err = i.newClient(); err != nil { // so that bad settings start no ledger
+func (i *importing) prepare(ctx context.Context, ticketPath string) error {
+	server, err := i.clientOptions()
+	if err != nil {
+		return err
+	}
+	plain, err := i.clientWith(server) // so that bad settings start no ledger
+	if err != nil {
 		return err
 	}
 	if !i.simulate {
-		if i.ticket, err = loadTicket(i.name, ticketPath); err != nil {
+		i.ticket, err = loadTicket(i.name, ticketPath)
+		if err != nil {
 			return err
 		}
 	}
@@ -92,11 +98,12 @@ func (i *importing) prepare(ctx context.Context, ticketPath string) (err error) 
 	options := i.openOptions()
 	if i.ticket != nil { // which guards it, with or without a ledger
 		options = nil
-		if err := i.client.CheckTicket(*i.ticket); err != nil {
+		if err := plain.CheckTicket(*i.ticket); err != nil {
 			i.out.notef("The import began with a ticket file, so it will not send the records that the ledger has no outcome for: %v.", err)
 		}
 	}
-	if i.ledger, err = i.openLedger(ctx, options...); err != nil {
+	i.ledger, err = i.openLedger(ctx, options...)
+	if err != nil {
 		return i.explain(i.app, err)
 	}
 	known, err := hasImport(ctx, i.ledger, i.name)
@@ -106,7 +113,8 @@ func (i *importing) prepare(ctx context.Context, ticketPath string) (err error) 
 	if err := i.check(i.app, known || i.ticket != nil); err != nil {
 		return err
 	}
-	if i.client, err = i.newClient(sursa.WithLedger(i.ledger)); err != nil {
+	i.client, err = i.clientWith(append(server, sursa.WithLedger(i.ledger)))
+	if err != nil {
 		return err
 	}
 	prefix, isMirrored, err := i.ledger.MirrorPrefix(ctx, i.name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sursa-go/sursa/internal/wire"
 	"github.com/sursa-go/sursa/sursasync"
 )
 
@@ -65,7 +66,7 @@ func (a *app) ledgerTaskCommand(task ledgerTask, use, short, more string) *cobra
 }
 
 func markDone(ctx context.Context, ledger *sursasync.Ledger, args []string) (string, error) {
-	key, cardID := args[0], trimmed(args[1])
+	key, cardID := args[0], wire.TrimSetting(args[1])
 	if cardID == cardIDPlaceholder {
 		return "", wrongUsef("give the card's own id in place of %s", cardIDPlaceholder)
 	}

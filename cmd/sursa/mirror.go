@@ -46,7 +46,8 @@ NAME. A new mirror takes over the cards of the import with the same name.
 				return wrongUsef("--wait cannot be negative")
 			}
 			m.name, m.hasPrefix = args[0], cmd.Flags().Changed("prefix")
-			if m.job, err = a.newJob(args[1]); err != nil {
+			m.job, err = a.newJob(args[1])
+			if err != nil {
 				return err
 			}
 			return m.run(cmd.Context())
@@ -90,10 +91,12 @@ func (m *mirroring) prepare(ctx context.Context) (err error) {
 	if m.mirror.DryRun && !m.simulate && fromEnvironment("SURSA_API_KEY") == "" {
 		options = append(options, sursa.WithAPIKeySource(func(context.Context) (string, error) { return "", errors.New("a dry run has none") }))
 	}
-	if m.mirror.Client, err = m.newClient(options...); err != nil {
+	m.mirror.Client, err = m.newClient(options...)
+	if err != nil {
 		return err
 	}
-	if m.mirror.Ledger, err = m.open(ctx); err != nil {
+	m.mirror.Ledger, err = m.open(ctx)
+	if err != nil {
 		return m.explain(m.app, err)
 	}
 	prefix, known, err := m.mirror.Ledger.MirrorPrefix(ctx, m.name)

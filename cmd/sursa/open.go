@@ -47,7 +47,11 @@ func (a *app) newClient(more ...sursa.Option) (*sursa.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := sursa.NewClient(append(options, more...)...)
+	return a.clientWith(append(options, more...))
+}
+
+func (a *app) clientWith(options []sursa.Option) (*sursa.Client, error) {
+	client, err := sursa.NewClient(options...)
 	if err != nil {
 		return nil, wrongUse{err}
 	}

@@ -7,14 +7,13 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/pflag"
 
 	"github.com/sursa-go/sursa/cmd/sursa/internal/source"
+	"github.com/sursa-go/sursa/internal/batch"
+	"github.com/sursa-go/sursa/internal/wire"
 )
-
-const liveURL = "https://api.sursa.com"
 
 // settings are the flags that several commands have.
 type settings struct {
@@ -25,7 +24,7 @@ type settings struct {
 }
 
 func (s *settings) addServerFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&s.baseURL, "base-url", "", "the server's `URL` (default: SURSA_BASE_URL, or "+liveURL+")")
+	flags.StringVar(&s.baseURL, "base-url", "", "the server's `URL` (default: SURSA_BASE_URL, or "+wire.DefaultBaseURL+")")
 }
 
 func (s *settings) addLedgerFlags(flags *pflag.FlagSet) {
@@ -45,7 +44,7 @@ func (s *settings) addJobFlags(flags *pflag.FlagSet) {
 	s.addServerFlag(flags)
 	s.addJSONFlag(flags)
 	s.addSimulateFlag(flags)
-	flags.IntVar(&s.workers, "workers", 32, "send `N` requests at once")
+	flags.IntVar(&s.workers, "workers", batch.DefaultWorkers, "send `N` requests at once")
 	flags.StringArrayVar(&s.sourceOptions.Exclude, "exclude", nil, "leave out the files and folders that this `GLOB` names; it may be repeated")
 	flags.BoolVar(&s.sourceOptions.NoIgnore, "no-ignore", false, "also read what a .gitignore names")
 }
@@ -67,17 +66,12 @@ func (s *settings) settle(flags *pflag.FlagSet) (err error) {
 	if flags.Changed("workers") && (s.workers < 1 || s.workers > maxWorkers) {
 		err = fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
 	}
-	s.baseURL = cmp.Or(trimmed(s.baseURL), fromEnvironment("SURSA_BASE_URL"), liveURL)
-	s.ledgerPlace = cmp.Or(trimmed(s.ledgerPlace), fromEnvironment("SURSA_LEDGER"))
+	s.baseURL = cmp.Or(wire.TrimSetting(s.baseURL), fromEnvironment("SURSA_BASE_URL"), wire.DefaultBaseURL)
+	s.ledgerPlace = cmp.Or(wire.TrimSetting(s.ledgerPlace), fromEnvironment("SURSA_LEDGER"))
 	return err
 }
 
-func fromEnvironment(name string) string { return trimmed(os.Getenv(name)) }
-
-// trimmed removes what files and terminals leave around a value.
-func trimmed(value string) string {
-	return strings.TrimFunc(value, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
-}
+func fromEnvironment(name string) string { return wire.TrimSetting(os.Getenv(name)) }
 
 const trialMark = "trial on "
 

@@ -73,7 +73,8 @@ func (s *session) tryReplay(ctx context.Context) (string, error) {
 		return "", differs("the first answer under a new key was marked as a replay")
 	}
 	var err error
-	if s.replay, err = s.mustReplay(ctx, "a create", s.first); err != nil {
+	s.replay, err = s.mustReplay(ctx, "a create", s.first)
+	if err != nil {
 		return "", err
 	}
 	return "a repeated create got the first status and body, marked as a replay", nil

@@ -95,11 +95,7 @@ func (c copying) copyAccount(account string) error {
 	if err != nil {
 		return err
 	}
-	var rows []memberRow
-	for position, member := range once.MembersIn(members) {
-		rows = append(rows, memberRow{account, int64(position), once.NewStamp(), member})
-	}
-	return insertAll(c, c.to.members, rows)
+	return insertAll(c, c.to.members, memberRowsOf(account, members))
 }
 
 func (c copying) copyMirror(before Mirror) error {

@@ -115,6 +115,14 @@ func (r *memberRow) row() row {
 	}
 }
 
+// memberRowsOf gives each member that an entry lists a row with a new stamp.
+func memberRowsOf(account string, entry once.Entry) (rows []memberRow) {
+	for position, member := range once.MembersIn(entry) {
+		rows = append(rows, memberRow{account, int64(position), once.NewStamp(), member})
+	}
+	return rows
+}
+
 func (s *Store) loadMembers(ctx context.Context, account string) (once.Entry, error) {
 	columnsOf := func(m *once.Member) []column {
 		return []column{{"credential", (*text)(&m.Credential)}, {"host", (*text)(&m.Host)}}
@@ -128,11 +136,11 @@ func (s *Store) loadMembers(ctx context.Context, account string) (once.Entry, er
 
 // addMember stores the members that entry lists after the first so many.
 func (s *Store) addMember(ctx context.Context, account string, after int64, entry once.Entry) (bool, error) {
-	for position, member := range once.MembersIn(entry) {
-		if int64(position) < after {
+	for _, member := range memberRowsOf(account, entry) {
+		if member.position < after {
 			continue
 		}
-		if stored, err := s.members.swap(ctx, 0, memberRow{account, int64(position), once.NewStamp(), member}); !stored {
+		if stored, err := s.members.swap(ctx, 0, member); !stored {
 			return false, err
 		}
 	}

@@ -63,8 +63,8 @@ func migrateOwnEntries(ctx context.Context, tx transaction, dialect *strings.Rep
 			rows = append(rows, (&webhookRow{entry.account, name, webhook}).row())
 			continue
 		}
-		for position, member := range once.MembersIn(entry.Entry) {
-			rows = append(rows, (&memberRow{entry.account, int64(position), once.NewStamp(), member}).row())
+		for _, member := range memberRowsOf(entry.account, entry.Entry) {
+			rows = append(rows, member.row())
 		}
 	}
 	for _, r := range rows {

@@ -10,10 +10,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // MaxBytes is the most that a record or a page may have. It is the client's limit for a request.
-const MaxBytes = 32 << 20
+const MaxBytes = wire.MaxBodyBytes
 
 var errNotUTF8 = errors.New("the text is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark")
 
